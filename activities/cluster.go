@@ -20,8 +20,8 @@ func (a *Activities) ObserveCluster(ctx context.Context, in Input[None]) (Result
 	return inJob(ctx, a, in, func(job *deploy.Job) (cluster.Infrastructure, error) { return job.Observe(ctx) })
 }
 
-// MirrorSpec records the cluster's id and spec in the cluster.
-func (a *Activities) MirrorSpec(ctx context.Context, in Input[deploy.Desired]) (Done, error) {
+// MirrorSpec records the cluster's id, its spec and what is under way in the cluster.
+func (a *Activities) MirrorSpec(ctx context.Context, in Input[deploy.Mirrored]) (Done, error) {
 	return deployed(ctx, a, in, func(job *deploy.Job) error { return job.EnsureMirror(ctx, in.Params) })
 }
 

@@ -91,7 +91,10 @@ const (
 	AttributeVersion = "SlipwayVersion"
 )
 
-// SearchAttributes lists every search attribute.
+// AttributePaused is the Bool search attribute of ReconcileCluster. It is true during a pause, and otherwise unset.
+const AttributePaused = "SlipwayPaused"
+
+// SearchAttributes lists the Keyword search attributes.
 func SearchAttributes() []string {
 	return []string{AttributePhase, AttributeMode, AttributeRegion, AttributeVersion}
 }

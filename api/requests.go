@@ -64,6 +64,11 @@ type DeleteRequest struct {
 	Name string `json:"name"`
 	// Action is required, since the actions differ in what they cost.
 	Action DeleteAction `json:"action"`
+	// ID refuses the request if the cluster of that name has another id.
+	ID string `json:"id,omitempty"`
+	// Recover deletes a cluster whose workflow was lost. Region says where to look for its tags, if Temporal knows nothing of it.
+	Recover bool   `json:"recover,omitempty"`
+	Region  string `json:"region,omitempty"`
 	// DryRun only reports what would be removed and kept.
 	DryRun bool `json:"dryRun,omitempty"`
 	// RoleARN and ExternalID replace the spec's, which no apply can once a deletion has begun.

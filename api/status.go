@@ -59,6 +59,13 @@ const (
 	PhaseDeleting     Phase = "Deleting"
 )
 
+// The phases in which a cluster's workflow ends.
+const (
+	PhaseDestroyed Phase = "Destroyed"
+	PhaseDetached  Phase = "Detached"
+	PhaseForgotten Phase = "Forgotten"
+)
+
 // Connection is what a kubeconfig needs. It holds no secret.
 type Connection struct {
 	// ClusterName is the name in EKS.

@@ -14,9 +14,9 @@ func (w *Workflows) ImportCluster(ctx workflow.Context, in ConvergeInput) (clust
 		return cluster.Infrastructure{}, err
 	}
 	observed := add(g, "Preflight", act().ObserveCluster, none)
-	add(g, "Record the spec in the cluster", act().MirrorSpec, func() deploy.Desired {
+	add(g, "Record the spec in the cluster", act().MirrorSpec, func() deploy.Mirrored {
 		g.infrastructure = observed.value
-		return in.Desired
+		return deploy.Mirrored{Desired: in.Desired}
 	}, observed.step)
 	err = g.run(ctx)
 	return observed.value, err

@@ -40,9 +40,9 @@ func (w *Workflows) ProvisionCluster(ctx workflow.Context, in ConvergeInput) (cl
 	claimed := reach.step
 	if known.NodeImage == "" {
 		// The full record comes last. Until then, this one keeps the cluster from being imported under another name.
-		claimed = add(g, "Mark the cluster as taken", act().MirrorSpec, func() deploy.Desired {
+		claimed = add(g, "Mark the cluster as taken", act().MirrorSpec, func() deploy.Mirrored {
 			g.infrastructure.ControlPlane = controlPlane.value
-			return in.Desired
+			return deploy.Mirrored{Desired: in.Desired}
 		}, reach.step).step
 	}
 
@@ -72,12 +72,12 @@ func (w *Workflows) ProvisionCluster(ctx workflow.Context, in ConvergeInput) (cl
 	}
 	addKarpenterResources(g, preflight.step, controlPlane.step)
 
-	add(g, "Record the spec in the cluster", act().MirrorSpec, func() deploy.Desired {
+	add(g, "Record the spec in the cluster", act().MirrorSpec, func() deploy.Mirrored {
 		g.infrastructure = cluster.Infrastructure{
 			VPCID: network.vpcID(), Subnets: network.subnets.value, ControlPlane: controlPlane.value,
 			NodeImage: image.value, Endpoint: in.Cluster.Spec.Endpoint, AcceptsIAM: true,
 		}
-		return in.Desired
+		return deploy.Mirrored{Desired: in.Desired}
 	}, claimed, image.step)
 
 	err = g.run(ctx)

@@ -21,7 +21,6 @@ const (
 type state struct {
 	deploy.Stored
 	ObservedGeneration int64 `json:"observedGeneration"`
-	Paused             bool  `json:"paused,omitempty"`
 	// Deletion is the report so far of a cluster that is being deleted.
 	Deletion *api.DeleteResult `json:"deletion,omitempty"`
 	Teardown deploy.Teardown   `json:"teardown,omitzero"`

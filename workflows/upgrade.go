@@ -134,9 +134,9 @@ func (s stageGraph) addMoves() {
 // setNodeImage gives Karpenter another image, and returns its last step. The cluster's workflow
 // and its record learn of the image first, so that neither puts the earlier one back.
 func (s stageGraph) setNodeImage(title string, image func() string, after ...*step) *step {
-	recorded := add(s.graph, s.named("record the image"), act().MirrorSpec, func() deploy.Desired {
+	recorded := add(s.graph, s.named("record the image"), act().MirrorSpec, func() deploy.Mirrored {
 		s.infrastructure.NodeImage, s.unsent.Facts.Upgrade.NodeImage = image(), image()
-		return s.in.Desired
+		return deploy.Mirrored{Desired: s.in.Desired}
 	}, after...)
 	karpenter, _ := s.in.Desired.Addons.Find(api.AddonKarpenter)
 	return add(s.graph, s.named(title), act().EnsureAddonObjects, given(karpenter), recorded.step).step

@@ -30,8 +30,34 @@ type Stored struct {
 	Adopt []string `json:"adopt,omitempty"`
 	// Upgrade is nil unless one has been asked for and has not ended.
 	Upgrade *upgrade.Upgrade `json:"upgrade,omitempty"`
+	// Paused stops Slipway's writes to the cluster.
+	Paused bool `json:"paused,omitempty"`
 	// Summary says, for people, how the spec differs from the one before it.
 	Summary string `json:"summary,omitempty"`
+}
+
+// Underway is the part of [Stored] that the spec does not say, and that a recovery must bring back too.
+type Underway struct {
+	Removals []Removal        `json:"removals,omitempty"`
+	Adopt    []string         `json:"adopt,omitempty"`
+	Upgrade  *upgrade.Upgrade `json:"upgrade,omitempty"`
+	Paused   bool             `json:"paused,omitempty"`
+}
+
+// Underway leaves out why an upgrade has stopped, since a recovery tries it again.
+func (s Stored) Underway() Underway {
+	underway := Underway{Removals: s.Removals, Adopt: s.Adopt, Paused: s.Paused}
+	if s.Upgrade != nil {
+		underway.Upgrade = new(*s.Upgrade)
+		underway.Upgrade.Failure = nil
+	}
+	return underway
+}
+
+// Mirrored is what the mirror holds beside the infrastructure.
+type Mirrored struct {
+	Desired
+	Underway Underway `json:"underway,omitzero"`
 }
 
 // Removal is an addon to delete.

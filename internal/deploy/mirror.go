@@ -86,7 +86,7 @@ func (m Mirror) Taken(name string) *api.Error {
 }
 
 // EnsureMirror writes the mirror, unless the cluster is someone else's. Of two imports at once, only one can create it.
-func (j *Job) EnsureMirror(ctx context.Context, desired Desired) error {
+func (j *Job) EnsureMirror(ctx context.Context, want Mirrored) error {
 	client, err := j.kube(ctx)
 	if err != nil {
 		return err
@@ -107,7 +107,11 @@ func (j *Job) EnsureMirror(ctx context.Context, desired Desired) error {
 		}
 		return nil
 	}
-	content, err := json.Marshal(Stored{Desired: desired, Infrastructure: j.infrastructure})
+	underway := want.Underway
+	content, err := json.Marshal(Stored{
+		Desired: want.Desired, Infrastructure: j.infrastructure,
+		Removals: underway.Removals, Adopt: underway.Adopt, Upgrade: underway.Upgrade, Paused: underway.Paused,
+	})
 	if err != nil {
 		return fmt.Errorf("encoding the cluster's record: %w", err)
 	}
@@ -119,7 +123,7 @@ func (j *Job) EnsureMirror(ctx context.Context, desired Desired) error {
 	if err := j.writeMirror(ctx, client, mirror.secret, content); err != nil {
 		return fmt.Errorf("writing the Secret %s/%s: %w", kube.SystemNamespace, mirrorName, err)
 	}
-	j.Done = append(j.Done, fmt.Sprintf("recorded generation %d", desired.Generation))
+	j.Done = append(j.Done, fmt.Sprintf("recorded generation %d", want.Generation))
 	return nil
 }
 

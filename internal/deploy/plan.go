@@ -55,7 +55,7 @@ func (c *comparer) compare(ctx context.Context, stored Stored) error {
 		c.Fault = cmp.Or(c.Fault, failure)
 		return err
 	}
-	if _, err := c.note("Ownership", c.EnsureMirror(ctx, stored.Desired)); err != nil {
+	if _, err := c.note("Ownership", c.EnsureMirror(ctx, Mirrored{Desired: stored.Desired})); err != nil {
 		return err
 	}
 	for _, removal := range stored.Removals {
