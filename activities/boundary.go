@@ -41,7 +41,10 @@ func (g *guarded) ExecuteActivity(parent context.Context, in *interceptor.Execut
 	go keepAlive(ctx, stop)
 
 	result, err := g.Next.ExecuteActivity(ctx, in)
+	step, isStep := result.(stepResult)
 	switch {
+	case err == nil && isStep:
+		return step.abridged(), nil
 	case err == nil:
 		return result, nil
 	case parent.Err() != nil:
@@ -54,10 +57,14 @@ func (g *guarded) ExecuteActivity(parent context.Context, in *interceptor.Execut
 		// Whoever mends the credentials expects the next attempt to use them.
 		g.aws.Reload()
 	}
-	if !ok {
-		return nil, errors.New(awscloud.Describe(err))
+	var said remarks
+	if isStep {
+		said = step.remarks()
 	}
-	return nil, Failure(typed)
+	if !ok {
+		return nil, temporal.NewApplicationError(bounded(awscloud.Describe(err)), "", details(nil, said)...)
+	}
+	return nil, failureWith(typed, said)
 }
 
 // keepAlive heartbeats, which is also how an activity hears that it was
@@ -86,11 +93,26 @@ const maxMessageBytes = 4000
 
 // Failure is an [api.Error] as Temporal carries it. Temporal does not retry it:
 // if it may pass, the cluster does, and its status says what it waits for.
-func Failure(failure *api.Error) error {
-	if len(failure.Problems) > 0 {
-		return temporal.NewNonRetryableApplicationError(failure.Message, string(failure.Type), nil, failure.Problems)
+func Failure(failure *api.Error) error { return failureWith(failure, remarks{}) }
+
+func failureWith(failure *api.Error, said remarks) error {
+	message := failure.Message
+	if len(failure.Problems) == 0 {
+		message = bounded(message)
 	}
-	return temporal.NewNonRetryableApplicationError(bounded(failure.Message), string(failure.Type), nil)
+	return temporal.NewNonRetryableApplicationError(message, string(failure.Type), nil, details(failure.Problems, said)...)
+}
+
+// details keeps the problems first, which is where clients read them.
+func details(problems []api.Problem, said remarks) []any {
+	switch {
+	case len(said.Warnings)+len(said.Kept) > 0:
+		return []any{problems, said}
+	case len(problems) > 0:
+		return []any{problems}
+	default:
+		return nil
+	}
 }
 
 // Cause is the inverse of [Failure]. An error that Temporal gave up retrying is Unavailable.
