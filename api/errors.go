@@ -40,6 +40,10 @@ const (
 	CredentialsUnavailable ErrorType = "CredentialsUnavailable"
 )
 
+// Busy is the type of the application error with which a cluster's workflow rejects an Update that it cannot
+// take yet. The Update is to be sent again, as the Go client does. No [Error] has this type.
+const Busy = "Busy"
+
 // Transient reports whether a failure of this type may pass by itself.
 func (t ErrorType) Transient() bool { return t == Unavailable || t == CredentialsUnavailable }
 

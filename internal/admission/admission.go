@@ -35,8 +35,8 @@ type review struct {
 	stages       []api.Stage
 	// recovered says that stored was read from the cluster.
 	recovered bool
-	// blind says that the cluster is being recovered without a record of its last spec.
-	blind bool
+	// blind is set if the cluster is being recovered without a record of its last spec.
+	blind *tagged
 	// blocker is the first finding that stops the request.
 	blocker *api.Error
 }
@@ -53,8 +53,8 @@ func (r *review) block(check string, failure *api.Error) {
 }
 
 func (r *review) losses() []string {
-	if r.blind {
-		return []string{"delete any node group, node pool or NAT gateway that it does not name, since the cluster has no record of its last spec"}
+	if r.blind != nil {
+		return r.blind.losses(r.next.Desired.Record)
 	}
 	return losses(r.stored.Desired, r.next.Desired)
 }
@@ -140,7 +140,7 @@ func (g Gate) review(ctx context.Context, stored deploy.Stored, request api.Appl
 // applyRules does all that needs no call, so that a refusal by the rules costs none.
 func (r *review) applyRules() error {
 	was := r.stored.Desired
-	r.next = deploy.Stored{Desired: deploy.Desired{Record: inherit(was.Record, r.request.Spec)}, Infrastructure: r.stored.Infrastructure}
+	r.next = deploy.Stored{Desired: deploy.Desired{Record: inherit(was.Record, r.request.Spec)}, Infrastructure: r.stored.Infrastructure, Paused: r.stored.Paused}
 	next := &r.next.Desired
 	if was.Exists() {
 		if err := checkInPlace(r.settledRecord(), next.Record); err != nil {

@@ -54,14 +54,12 @@ func (r *review) checkManaged(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err = target.Preflight(ctx, false); api.TypeOf(err) != api.Conflict {
-		return err
+	if !r.stored.Desired.Exists() && !r.recovered {
+		if err := checkNoRemains(ctx, target, next.Record.Spec); err != nil {
+			return err
+		}
 	}
-	// It may be this very cluster, from before Temporal lost it.
-	if existing, _ := target.Describe(ctx); existing.Tags[api.KeyCluster] == next.Record.Spec.Name && !r.stored.Desired.Exists() {
-		return api.Errorf(api.Conflict, "the EKS cluster %s was made by Slipway (id %s), but this Temporal namespace does not know it. "+
-			"If its workflow was lost, take it over again with --recover (recover)", next.Record.Spec.EKSName(), existing.Tags[api.KeyClusterID])
-	}
+	_, err = target.Preflight(ctx, false)
 	return err
 }
 

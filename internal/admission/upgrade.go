@@ -151,10 +151,13 @@ func (r *review) changesFirst(name string) bool {
 	return !r.next.Upgrade.Moving(name) && !cluster.SameJSON(was, is)
 }
 
-// findUnfinishedUpgrade takes up an upgrade that a recovered cluster was in the middle of. Its record does not say.
+// findUnfinishedUpgrade takes up an upgrade that a recovered cluster was in the middle of, if its record does not say so.
 func (r *review) findUnfinishedUpgrade(ctx context.Context) error {
 	record := r.next.Desired.Record
 	if !r.recovered || !record.IsManaged() || r.versionStep() != 0 || r.next.Infrastructure.ControlPlane.Endpoint == "" {
+		return nil
+	}
+	if u := r.next.Upgrade; u != nil && u.To != "" {
 		return nil
 	}
 	whole := upgrade.Upgrade{To: record.Spec.Version}

@@ -85,7 +85,9 @@ func (j *Job) ConfirmRemoved(ctx context.Context, known Teardown) ([]api.Resourc
 // inventory only warns if the worker may not list a kind that is excused.
 func (j *Job) inventory(ctx context.Context, known Teardown, excused func(sweep.Kind) bool) (listed eks.Inventory, evidence sweep.Evidence, err error) {
 	err = j.InAWS(ctx, func(target *eks.Cluster) (err error) {
-		listed, err = target.Inventory(ctx)
+		if listed, err = target.Inventory(ctx); err == nil {
+			listed.Kept, err = j.withEarlierRemains(ctx, target, listed.Kept)
+		}
 		return err
 	})
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -23,8 +24,9 @@ import (
 const (
 	mirrorName = "cluster"
 	// The key's name carries the format's version.
-	mirrorKey      = "stored.v1.json.gz"
-	maxMirrorBytes = 8 << 20
+	mirrorKeyPrefix = "stored.v"
+	mirrorKey       = mirrorKeyPrefix + "1.json.gz"
+	maxMirrorBytes  = 8 << 20
 	// labelDetached marks the mirror that a managed cluster keeps, to be recovered by. It no longer takes the cluster.
 	labelDetached = "slipway.dev/detached"
 )
@@ -57,8 +59,13 @@ func (m Mirror) content() ([]byte, error) {
 	return io.ReadAll(io.LimitReader(reader, maxMirrorBytes))
 }
 
-// Stored decodes the mirror.
+// Stored decodes the mirror. It fails with Conflict if a newer Slipway wrote it, and with Failed if it is damaged.
 func (m Mirror) Stored() (Stored, error) {
+	for key := range m.secret.Data {
+		if key != mirrorKey && strings.HasPrefix(key, mirrorKeyPrefix) {
+			return Stored{}, newerMirror(fmt.Sprintf("unknown format %q", key))
+		}
+	}
 	var stored Stored
 	content, err := m.content()
 	if err == nil {
@@ -67,7 +74,17 @@ func (m Mirror) Stored() (Stored, error) {
 	if err != nil {
 		return Stored{}, api.Errorf(api.Failed, "the Secret %s/%s, Slipway's record of the cluster, is damaged: %v", kube.SystemNamespace, mirrorName, err)
 	}
+	strict := json.NewDecoder(bytes.NewReader(content))
+	strict.DisallowUnknownFields()
+	if err := strict.Decode(new(Stored)); err != nil {
+		return Stored{}, newerMirror(strings.TrimPrefix(err.Error(), "json: "))
+	}
 	return stored, nil
+}
+
+func newerMirror(sign string) error {
+	return api.Errorf(api.Conflict, "a newer Slipway wrote the Secret %s/%s, its record of the cluster (%s), so this worker leaves it alone: upgrade the workers",
+		kube.SystemNamespace, mirrorName, sign)
 }
 
 // Excludes reports whether the cluster is taken by another Slipway cluster than the one of that id.
@@ -99,6 +116,11 @@ func (j *Job) EnsureMirror(ctx context.Context, want Mirrored) error {
 	}
 	if mirror.Excludes(j.record.ID) {
 		return mirror.Taken(j.record.Spec.Name)
+	}
+	if mirror.secret != nil {
+		if _, err := mirror.Stored(); api.TypeOf(err) == api.Conflict {
+			return err
+		}
 	}
 	if j.dry {
 		// A new generation in it is no change that anyone needs to be told of.

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"reflect"
+	"regexp"
 
 	"github.com/slipway-eks/slipway/api"
 )
@@ -13,6 +14,8 @@ const (
 	// maxRequestBytes leaves room for the options around a spec.
 	maxRequestBytes = api.MaxSpecBytes + 1024
 )
+
+var clusterID = regexp.MustCompile(`^[a-z0-9]{1,63}$`)
 
 // DecodeApply reads the input of ApplyCluster as strictly as [Parse] reads a
 // file, and by the same rules. Its error is an [*api.Error].
@@ -53,6 +56,12 @@ func DecodeDelete(raw []byte) (api.DeleteRequest, error) {
 				"detach (stop managing it, and keep it running) or forget (touch only Temporal)")
 		}
 		oneOf(c, "action", request.Action)
+		if request.ID != "" {
+			c.match("id", request.ID, clusterID, "a cluster's id, as `slipway status` and the tag "+api.KeyClusterID+" show it")
+		}
+		if request.Region != "" && c.match("region", request.Region, regionShape, "an AWS region, such as us-east-1") && !request.Recover {
+			c.add("region", "needs recover: it says where to look for a cluster that Temporal does not know")
+		}
 		if request.RoleARN != "" {
 			c.principal("roleArn", request.RoleARN, iamRole)
 		} else if request.ExternalID != "" {

@@ -47,7 +47,10 @@ func TestDecodeDelete(t *testing.T) {
 		`{"name": "a"}`:                      "action: is required: destroy",
 		`{"action": "destroy"}`:              "name: is required",
 		`{"name": "a", "action": "destory"}`: `did you mean "destroy"?`,
-		`{"name": "a", "action": "destroy", "dry-run": true}`: `did you mean "dryRun"?`,
+		`{"name": "a", "action": "destroy", "dry-run": true}`:                       `did you mean "dryRun"?`,
+		`{"name": "a", "action": "destroy", "region": "us-east-1"}`:                 "region: needs recover",
+		`{"name": "a", "action": "destroy", "recover": true, "region": "Virginia"}`: "an AWS region",
+		`{"name": "a", "action": "destroy", "id": "c*"}`:                            "a cluster's id",
 	} {
 		_, err := spec.DecodeDelete([]byte(input))
 		requireProblems(t, err, want)
