@@ -14,7 +14,7 @@ RACED := TestMainPathDriftInTheClusterIsRepairedWithoutHelm|TestServiceGetsALoad
 
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build dist demo test e2e chaos race conformance bench histories docs lint
+.PHONY: build dist demo test e2e chaos race conformance bench histories golden docs lint
 
 build: ## bin/slipway
 	go build -o bin/slipway .
@@ -47,8 +47,13 @@ conformance: ## the workload controllers' scenarios, beside kube-controller-mana
 bench: ## the table of docs/performance.md; CHARTS=DIR has the upstream charts, and BENCH=REGEXP picks benchmarks
 	go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 60m ./bench $(if $(CHARTS),-charts '$(abspath $(CHARTS))')
 
-histories: ## record the histories that the replay test reads; never to make a released workflow's change pass
-	go test -count 1 -run '^TestRecordHistories$$' ./test/e2e -record "$(CURDIR)/workflows/testdata/histories"
+histories: ## add the set SET=NAME to the recorded histories and the golden files; COMMIT=REV records that commit's binary
+	$(if $(SET),,$(error name the new set: make histories SET=NAME))
+	go test -count 1 -timeout 30m -run '^TestRecordHistories$$' ./test/e2e -record "$(CURDIR)/workflows/testdata/histories/$(SET)" -commit '$(COMMIT)'
+
+golden: ## add to the golden files of SET=NAME each stored type, with every field filled
+	$(if $(SET),,$(error name the set: make golden SET=NAME))
+	go test -count 1 -run '^TestGolden' $$(git grep -l 'RoundTrip\[.*\](t, ' -- '*_test.go' | sed 's|^|./|; s|/[^/]*$$||' | sort -u) -fill '$(SET)'
 
 docs: ## the spec's schema, and the generated parts of docs/spec.md and docs/cli.md
 	go generate ./internal/spec

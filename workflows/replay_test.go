@@ -32,13 +32,13 @@ func TestRecordedHistoriesReplay(t *testing.T) {
 	replayer := &namingReplayer{WorkflowReplayer: worker.NewWorkflowReplayer()}
 	// Not the settings of the recording, which must make no difference.
 	(&Workflows{HeartbeatTimeout: time.Hour, CheckInterval: time.Hour}).Register(replayer)
-	files, err := filepath.Glob("testdata/histories/*.json.gz")
+	files, err := filepath.Glob("testdata/histories/*/*.json.gz")
 	require.NoError(t, err)
 	for _, name := range replayer.names {
-		require.Contains(t, strings.Join(files, " "), "/"+name+"-", "no history of %s is recorded", name)
+		require.Contains(t, strings.Join(files, " "), "/"+name+"-", "no set has a history of %s: add one with `make histories`", name)
 	}
 	for _, path := range files {
-		t.Run(filepath.Base(path), func(t *testing.T) {
+		t.Run(filepath.Base(filepath.Dir(path))+"/"+filepath.Base(path), func(t *testing.T) {
 			file, err := os.Open(path)
 			require.NoError(t, err)
 			defer file.Close()

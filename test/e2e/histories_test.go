@@ -3,113 +3,147 @@ package e2e
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/json"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/history/v1"
 	"go.temporal.io/api/temporalproto"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/sandbox/awsfront"
+	"github.com/slipway-eks/slipway/internal/kube"
+	"github.com/slipway-eks/slipway/test/golden"
 	"github.com/slipway-eks/slipway/test/harness"
 )
 
-var historiesDir = flag.String("record", "", "the folder into which TestRecordHistories writes")
+var (
+	historiesDir    = flag.String("record", "", "the new folder into which TestRecordHistories writes")
+	historiesCommit = flag.String("commit", "", "the commit whose binary TestRecordHistories runs, in place of the work tree's")
+)
 
-// TestRecordHistories takes every workflow through its main branches, for the replay test. `make histories` runs it.
+// TestRecordHistories adds a set of histories for the replay test, and one of golden files. `make histories` runs it.
 func TestRecordHistories(t *testing.T) {
 	if *historiesDir == "" {
 		t.Skip("only `make histories` records them")
 	}
-	w := newWorld(t)
-	const config = "checkInterval: 3s\n" + harness.QuickTakeover
-	earlier := w.StartWorker(config + w.earlierRelease("1.34", api.AddonKarpenter, api.AddonMetricsServer))
+	require.NoError(t, os.Mkdir(*historiesDir, 0o750), "a set is never replaced: choose a new name")
+	for name, play := range map[string]func(recorder){
+		"main": recorder.mainBranches, "life": recorder.interruptedLife, "addons": recorder.troubledAddons, "messages": recorder.crowdedMessages,
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := recorder{newWorld(t), name, map[string]int{}}
+			if *historiesCommit != "" {
+				w.UseBinary(harness.Release(t, *historiesCommit))
+			}
+			play(w)
+			w.saveClosed()
+		})
+	}
+}
 
-	w.refused(api.InvalidSpec, managed("made", "version: '1.20'"))
-	held := w.Inject(awsfront.Fault{Kind: awsfront.HoldAfter, Action: "CreateSubnet", Count: 1})
-	w.start(managed("made", "version: '1.33'"))
-	w.awaitFault(held)
-	quota := w.Inject(awsfront.Fault{Kind: awsfront.Quota, Action: "AllocateAddress", Limit: 1})
-	perZone := managed("made", "network: {natGateways: per-zone}")
-	w.refused(api.QuotaExceeded, perZone)
-	w.clearFault(quota)
-	owner := w.watched("made", perZone)
-	heals(owner)
-	w.deleteDefaultRoute("public")
-	w.awaitEvent("made", api.EventDriftRepaired, "route table")
-	w.Run("slipway", "pause", "made")
-	w.Run("slipway", "resume", "made")
+// recorder writes the histories of one scene.
+type recorder struct {
+	world
+	scene string
+	// saved counts the files of each name.
+	saved map[string]int
+}
 
-	earlier.Stop()
-	w.StartWorker(config)
-	updating := w.Inject(awsfront.Fault{Kind: awsfront.Stall, Action: "UpdateClusterVersion"})
-	w.Inject(awsfront.Fault{Kind: awsfront.Fail, Action: "UpdateAddon", Count: 1})
-	w.Run("slipway", "upgrade", "made", "--to", "1.34", "--yes", "--no-wait")
-	w.awaitFault(updating)
-	require.NoError(t, w.Slipway.Pause(w.Context(), "made"))
-	w.clearFault(updating)
-	w.Settled("made")
-	w.Run("slipway", "resume", "made")
-	require.Equal(t, api.PhaseDegraded, w.Settled("made").Phase)
-	w.Run("slipway", "upgrade", "made", "--yes")
-	w.balancersOf(owner).create("web", api.LoadBalancerClass)
-	w.Run("slipway", "destroy", "made", "--dry-run")
-	w.destroy("made")
+// snapshot saves open runs, up to the commands of their last completed task.
+func (w recorder) snapshot(label string, workflowIDs ...string) {
+	for _, id := range workflowIDs {
+		var events []*history.HistoryEvent
+		var end int
+		w.Eventually(id+" has completed a task", func() bool {
+			events = w.History(id, "")
+			for i, event := range events {
+				if event.GetEventType() == enums.EVENT_TYPE_WORKFLOW_TASK_COMPLETED || i == end && isCommand(event) {
+					end = i + 1
+				}
+			}
+			return end > 0
+		})
+		w.save(id, "Running-"+label, events[:end])
+	}
+}
 
-	w.ownersCluster("found", "API")
-	zone := w.HostedZone("example.com")
-	owner = w.watched("found", imported("found", "addons: [{name: prometheus}]\ndns: {zones: [example.com]}"))
-	owner.Apply(harness.EBSClass("fast", "") + harness.Claim("data", "fast") + `{apiVersion: v1, kind: Service,
-  metadata: {name: web, annotations: {external-dns.kubernetes.io/hostname: web.example.com}},
-  spec: {type: LoadBalancer, loadBalancerClass: slipway.dev/nlb, ports: [{port: 80}]}}`)
-	w.bound(owner, "data")
-	w.Eventually("the Service has its name", func() bool { return len(w.Records(zone)) > 0 })
-	owner.Kubectl("delete", "service/web", "pvc/data")
-	w.Eventually("the volume is gone", func() bool { return len(w.volumesOf("data")) == 0 })
-	w.Run("slipway", "addon", "configure", "found", "prometheus", "--set", "a=1")
-	w.Run("slipway", "addon", "install", "found", "keda")
-	w.Run("slipway", "addon", "delete", "found", "keda", "--yes")
-	outage := w.Inject(awsfront.Fault{Kind: awsfront.Unreachable})
-	w.AwaitStatus("found", "is Degraded", func(status api.Status) bool { return status.Phase == api.PhaseDegraded })
-	w.clearFault(outage)
-	w.Eventually("the cluster's workflow has continued as new", func() bool {
-		for range 20 {
-			require.NoError(t, w.Slipway.Resume(w.Context(), "found"))
-		}
-		return len(w.workflows(`WorkflowId = "cluster/found"`).GetExecutions()) > 1
-	})
-	w.Reconcile("found")
-	w.detach("found")
+func isCommand(event *history.HistoryEvent) bool {
+	message := event.ProtoReflect()
+	attributes := message.WhichOneof(message.Descriptor().Oneofs().ByName("attributes")).Message()
+	return attributes.Fields().ByName("workflow_task_completed_event_id") != nil ||
+		event.GetWorkflowExecutionUpdateAcceptedEventAttributes() != nil || event.GetWorkflowExecutionUpdateCompletedEventAttributes() != nil
+}
+
+// saveClosed saves every run of a cluster's workflow, and of the others one of each type, ending and rough length.
+func (w recorder) saveClosed() {
 	w.Eventually("all have ended", func() bool { return len(w.workflows(`ExecutionStatus = "Running"`).GetExecutions()) == 0 })
-
-	require.NoError(t, os.RemoveAll(*historiesDir))
-	require.NoError(t, os.MkdirAll(*historiesDir, 0o750))
-	// These name the machine that made the recording.
-	identities := regexp.MustCompile(`"(identity|baseName|name)":\s*"(\d+@[^"]*|[^"]*:[-0-9a-f]{36})"`)
 	shapes := map[string]bool{}
-	for _, run := range w.workflows("").GetExecutions() {
-		events := w.History(run.GetExecution().GetWorkflowId(), run.GetExecution().GetRunId())
-		// One of each type, ending and rough length is enough.
-		shape := fmt.Sprintf("%s-%s-%d", run.GetType().GetName(), run.GetStatus(), len(events)/20)
-		if scheduled := events[min(4, len(events)-1)].GetActivityTaskScheduledEventAttributes(); scheduled != nil && strings.HasPrefix(shape, "Sync") {
+	for _, run := range slices.Backward(w.workflows("").GetExecutions()) {
+		kind, execution := run.GetType().GetName(), run.GetExecution()
+		events := w.History(execution.GetWorkflowId(), execution.GetRunId())
+		shape := fmt.Sprintf("%s-%d", run.GetStatus(), len(events)/20)
+		if scheduled := events[min(4, len(events)-1)].GetActivityTaskScheduledEventAttributes(); scheduled != nil && strings.HasPrefix(kind, "Sync") {
 			shape += "-" + scheduled.GetActivityType().GetName()
 		}
-		if shapes[shape] {
-			continue
+		if kind == api.WorkflowApplyCluster || kind == api.WorkflowDeleteCluster {
+			shape = fmt.Sprintf("%s-%d", run.GetStatus(), len(events))
 		}
-		shapes[shape] = true
-		text := harness.Must(temporalproto.CustomJSONMarshalOptions{}.Marshal(&history.History{Events: events}))(t)
-		var packed bytes.Buffer
-		writer := gzip.NewWriter(&packed)
-		writer.Comment = run.GetExecution().GetWorkflowId()
-		harness.Must(writer.Write(identities.ReplaceAll(text, []byte(`"$1":"worker"`))))(t)
-		require.NoError(t, writer.Close())
-		require.NoError(t, os.WriteFile(filepath.Join(*historiesDir, shape+".json.gz"), packed.Bytes(), 0o600))
+		if kind == api.WorkflowReconcileCluster || !shapes[kind+shape] {
+			shapes[kind+shape] = true
+			w.save(execution.GetWorkflowId(), shape, events)
+		}
+	}
+}
+
+// identities name the machine that made the recording.
+var identities = regexp.MustCompile(`"(identity|baseName|name)":\s*"(\d+@[^"]*|temporal-cli:[^"]*|[^"]*:[-0-9a-f]{36})"`)
+
+func (w recorder) save(workflowID, label string, events []*history.HistoryEvent) {
+	name := w.unique(events[0].GetWorkflowExecutionStartedEventAttributes().GetWorkflowType().GetName() + "-" + w.scene + "-" + label)
+	text := harness.Must(temporalproto.CustomJSONMarshalOptions{}.Marshal(&history.History{Events: events}))(w.t)
+	var packed bytes.Buffer
+	writer := harness.Must(gzip.NewWriterLevel(&packed, gzip.BestCompression))(w.t)
+	writer.Comment = workflowID
+	harness.Must(writer.Write(identities.ReplaceAll(text, []byte(`"$1":"worker"`))))(w.t)
+	require.NoError(w.t, writer.Close())
+	require.NoError(w.t, os.WriteFile(filepath.Join(*historiesDir, name+".json.gz"), packed.Bytes(), 0o600))
+}
+
+func (w recorder) unique(name string) string {
+	if w.saved[name]++; w.saved[name] > 1 {
+		return fmt.Sprintf("%s.%d", name, w.saved[name])
+	}
+	return name
+}
+
+// saveStored adds golden files for a cluster that has just continued as new. None passes through today's types.
+func (w recorder) saveStored(name string) {
+	id, label := api.ClusterWorkflowID(name), w.unique(w.scene)
+	add := func(kind golden.Kind, text []byte) { golden.Add(w.t, filepath.Base(*historiesDir), kind, label, text) }
+	input := w.History(id, "")[0].GetWorkflowExecutionStartedEventAttributes().GetInput().GetPayloads()[0].GetData()
+	add(golden.State, harness.Decode[map[string]json.RawMessage](w.t, string(input))["state"])
+	var status json.RawMessage
+	require.NoError(w.t, harness.Must(w.Temporal.QueryWorkflow(w.Context(), id, "", api.QueryStatus))(w.t).Get(&status))
+	add(golden.Status, status)
+	if w.Status(name).Phase == api.PhaseDeleting {
+		return
+	}
+	core := w.Owner(name).CoreV1()
+	for _, packed := range harness.Must(core.Secrets(kube.SystemNamespace).Get(w.Context(), "cluster", metav1.GetOptions{}))(w.t).Data {
+		add(golden.Record, harness.Must(io.ReadAll(harness.Must(gzip.NewReader(bytes.NewReader(packed)))(w.t)))(w.t))
+	}
+	ledgers := metav1.ListOptions{LabelSelector: api.KeyAddon + "=" + api.AddonAWSAuth}
+	for _, ledger := range harness.Must(core.ConfigMaps(kube.SystemNamespace).List(w.Context(), ledgers))(w.t).Items {
+		add(golden.Ledger, []byte(ledger.Data["entries"]))
 	}
 }
