@@ -107,7 +107,7 @@ func (w recorder) interruptedLife() {
 	upgrade := w.start(managed(name, "version: '1.34'\naccess: {editorNamespaces: [default]}"))
 	w.awaitFault(updating)
 	w.snapshot("upgrading", id)
-	w.Run("slipway", "pause", name)
+	require.NoError(w.t, w.Slipway.Pause(w.Context(), name))
 	w.AwaitStatus(name, "is paused", func(status api.Status) bool { return status.Paused })
 	w.snapshot("pausing-upgrade", id)
 	w.clearFault(updating)
@@ -131,7 +131,7 @@ func (w recorder) interruptedLife() {
 	w.snapshot("draining", id, withdrawn.WorkflowID())
 	require.NoError(w.t, w.Temporal.CancelWorkflow(w.Context(), withdrawn.WorkflowID(), ""))
 	w.refused(api.Refused, spec)
-	w.Run("slipway", "pause", name)
+	require.NoError(w.t, w.Slipway.Pause(w.Context(), name))
 	w.clearFault(draining)
 	w.awaitFault(deleting)
 	failing := w.startDelete(name, api.ActionDestroy)
@@ -165,10 +165,11 @@ func (w recorder) troubledAddons() {
 
 	for round := range 4 {
 		w.Settled(name)
-		revisions := len(owner.Revisions())
 		owner.Helm("upgrade", "external-secrets", "external-secrets", "--repo", "http://"+w.ChartsAddress+"/charts", "-n", "external-secrets", "--set", "replicaCount=2")
 		if round < 3 {
-			w.Eventually("Slipway has undone it", func() bool { return len(owner.Revisions()) > revisions+1 })
+			w.Eventually("Slipway has undone it", func() bool {
+				return slices.Contains(owner.Revisions(), fmt.Sprintf("external-secrets %d deployed", 2*round+3))
+			})
 		}
 		if round == 0 {
 			w.snapshot("undoing-helm", id)
@@ -180,13 +181,12 @@ func (w recorder) troubledAddons() {
 	w.Run("slipway", "addon", "delete", name, "metrics-server", "--purge", "--yes")
 
 	w.Run("slipway", "pause", name)
-	w.Run("slipway", "apply", "-f", w.File("spec.yaml", imported(name, "")), "--allow-delete", "--yes", "--no-wait")
+	w.Run("slipway", "apply", "-f", w.File("spec.yaml", imported(name, "")), "--allow-delete", "--purge", "--yes", "--no-wait")
 	w.Settled(name)
 	w.snapshot("paused-removals", id)
 	w.continueAsNew(name)
 	w.Run("slipway", "resume", name)
 	w.Settled(name)
-	w.Run("slipway", "addon", "delete", name, "keda", "--purge", "--yes")
 	w.detach(name)
 }
 
