@@ -21,6 +21,8 @@ type Activities struct {
 	Temporal client.Client
 	Gate     admission.Gate
 	Deployer deploy.Deployer
+
+	turnstile turnstile
 }
 
 // Input is the input of a step on one cluster.

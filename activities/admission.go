@@ -9,8 +9,8 @@ import (
 	"github.com/slipway-eks/slipway/internal/spec"
 )
 
-// QueryStored asks ReconcileCluster for its [deploy.Stored]. It is Slipway's own.
-const QueryStored = "stored"
+// maxStoredBytes leaves room in Temporal's payloads for the rest of a cluster's state.
+const maxStoredBytes = 768 << 10
 
 // Admission asks whether a cluster takes a request.
 type Admission struct {
@@ -30,7 +30,22 @@ func admit[Request any](
 	if err != nil {
 		return deploy.Stored{}, err
 	}
-	return judge(ctx, in.Stored, request)
+	return admitted(judge(ctx, in.Stored, request))
+}
+
+// admitted refuses what a cluster's workflow has no room for. Any one spec fits, but the addons that earlier ones have dropped add up.
+func admitted(next deploy.Stored, err error) (deploy.Stored, error) {
+	if err != nil {
+		return deploy.Stored{}, err
+	}
+	for i := range next.Removals {
+		next.Removals[i].Addon.Config.Values = nil // A deletion does not read them.
+	}
+	if encoded, err := json.Marshal(next); err != nil || len(encoded) <= maxStoredBytes && len(next.Removals) <= api.MaxAddons {
+		return next, err
+	}
+	return deploy.Stored{}, api.Errorf(api.Refused, "with the %d addons that are still to be deleted, this is more than a cluster can store (%d KiB, and %d deletions): "+
+		"let those deletions finish, or make the change in two steps", len(next.Removals), maxStoredBytes>>10, api.MaxAddons)
 }
 
 func (in Admission) checkName(field, name string) error {
@@ -71,9 +86,26 @@ func (a *Activities) Plan(ctx context.Context, raw json.RawMessage) (api.Plan, e
 	if err != nil {
 		return api.Plan{}, err
 	}
-	stored, err := ask[deploy.Stored](ctx, a, request.Spec.Name, QueryStored)
-	if err != nil {
-		return api.Plan{}, err
+	found, err := a.locate(ctx, request.Spec.Name, request.Recover)
+	stored := found.state.Stored
+	if found.running {
+		stored, err = ask[deploy.Stored](ctx, a, found.name, "", QueryStored)
 	}
-	return a.Gate.Plan(ctx, stored, request)
+	switch {
+	case err != nil:
+		return api.Plan{}, err
+	case found.conflict != nil:
+		return api.Plan{}, found.conflict
+	case found.state.Deletion != nil:
+		return api.Plan{
+			Name: found.name, Generation: stored.Desired.Generation, Findings: []api.Finding{},
+			Changes: []api.Change{{Action: api.ChangeDelete, Kind: "cluster", Name: found.name, Detail: found.deletionNote()}},
+		}, nil
+	}
+	plan, err := a.Gate.Plan(ctx, stored, request)
+	if found.recalled() {
+		// As for any recovery, the plan is made against a cluster that Temporal does not run.
+		plan.Generation, plan.Recovered = 0, &stored.Desired.Record.Spec
+	}
+	return plan, err
 }

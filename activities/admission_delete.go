@@ -7,6 +7,7 @@ import (
 	"github.com/slipway-eks/slipway/internal/addon"
 	"github.com/slipway-eks/slipway/internal/deploy"
 	"github.com/slipway-eks/slipway/internal/eks"
+	"github.com/slipway-eks/slipway/internal/lifecycle"
 	"github.com/slipway-eks/slipway/internal/spec"
 )
 
@@ -18,11 +19,7 @@ type DeleteAdmission struct {
 }
 
 // AdmittedDelete is the outline of a delete request's result, which for a dry run is all of it.
-type AdmittedDelete struct {
-	api.DeleteResult
-	// AWS replaces the spec's, if the request names a role.
-	AWS *api.AWS `json:"aws,omitempty"`
-}
+type AdmittedDelete = lifecycle.Deletion
 
 // AdmitDelete judges a delete request.
 func (a *Activities) AdmitDelete(ctx context.Context, in DeleteAdmission) (result AdmittedDelete, err error) {
@@ -34,7 +31,19 @@ func (a *Activities) AdmitDelete(ctx context.Context, in DeleteAdmission) (resul
 		return result, err
 	}
 	result.DeleteResult = api.DeleteResult{Name: request.Name, Action: request.Action, DryRun: request.DryRun, Removed: []api.Resource{}, Kept: []api.Resource{}}
+	if !in.Stored.Desired.Exists() {
+		if !request.Recover {
+			return result, noCluster(request.Name)
+		}
+		if in.Stored, err = a.Gate.FindLost(ctx, request); err != nil {
+			return result, err
+		}
+		result.Recovered = &in.Stored
+	}
 	record := &in.Stored.Desired.Record
+	if request.ID != "" && request.ID != record.ID {
+		return result, api.Errorf(api.Conflict, "the request is for the cluster with the id %s, but %s is now another, with the id %s", request.ID, request.Name, record.ID)
+	}
 	if request.RoleARN != "" {
 		if !record.UsesAWS() {
 			return result, api.Invalid(api.Problem{Field: "roleArn", Message: "is given, but " + request.Name + " has no AWS account"})

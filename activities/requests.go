@@ -5,82 +5,29 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/lifecycle"
 	"github.com/slipway-eks/slipway/internal/spec"
 )
 
 // A workflow cannot send an Update, so ApplyCluster and DeleteCluster send theirs from here.
 
+// RetryPrefix starts the id of a submission that follows one which the cluster was too busy for.
+const RetryPrefix = "again-"
+
 // Execution is one run of a workflow.
-type Execution struct {
-	WorkflowID string `json:"workflowId"`
-	RunID      string `json:"runId"`
-}
+type Execution = lifecycle.Execution
 
 func caller(ctx context.Context) Execution {
 	execution := activity.GetInfo(ctx).WorkflowExecution
 	return Execution{WorkflowID: execution.ID, RunID: execution.RunID}
-}
-
-// update names the workflow that waits for the outcome in a second argument, which other senders leave out.
-func update(ctx context.Context, name, cluster string, request json.RawMessage) client.UpdateWorkflowOptions {
-	from := caller(ctx)
-	return client.UpdateWorkflowOptions{
-		WorkflowID: api.ClusterWorkflowID(cluster), UpdateName: name, UpdateID: from.RunID,
-		Args: []any{request, from}, WaitForStage: client.WorkflowUpdateStageCompleted,
-	}
-}
-
-func answer(ctx context.Context, handle client.WorkflowUpdateHandle, err error) (api.Accepted, error) {
-	var accepted api.Accepted
-	if err == nil {
-		err = handle.Get(ctx, &accepted)
-	}
-	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok && failure.NonRetryable() {
-		return accepted, Cause(err)
-	}
-	return accepted, err
-}
-
-func isNotFound(err error) bool {
-	_, ok := errors.AsType[*serviceerror.NotFound](err)
-	return ok
-}
-
-func (a *Activities) isRunning(ctx context.Context, name string) (bool, error) {
-	described, err := a.Temporal.DescribeWorkflow(ctx, api.ClusterWorkflowID(name), "")
-	if isNotFound(err) {
-		return false, nil
-	}
-	if err != nil {
-		return false, fmt.Errorf("looking for the cluster %s in Temporal: %w", name, err)
-	}
-	return described.Status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, nil
-}
-
-// ask queries a cluster's workflow. For a cluster that does not exist the answer is the zero value.
-func ask[Answer any](ctx context.Context, a *Activities, name, query string) (Answer, error) {
-	var answer Answer
-	running, err := a.isRunning(ctx, name)
-	if err != nil || !running {
-		return answer, err
-	}
-	encoded, err := a.Temporal.QueryWorkflow(ctx, api.ClusterWorkflowID(name), "", query)
-	if err == nil {
-		err = encoded.Get(&answer)
-	}
-	if err != nil {
-		return answer, fmt.Errorf("asking the cluster %s for its %s: %w", name, query, err)
-	}
-	return answer, nil
 }
 
 // SubmitApply hands an apply request to its cluster, starting the cluster's workflow if need be.
@@ -90,50 +37,145 @@ func (a *Activities) SubmitApply(ctx context.Context, raw json.RawMessage) (api.
 		return api.Accepted{}, err
 	}
 	name := request.Spec.Name
-	running, err := a.isRunning(ctx, name)
+	leave, err := a.turnstile.enter(ctx, name)
 	if err != nil {
 		return api.Accepted{}, err
 	}
-	if !running {
-		// Asking first means that a refused spec starts nothing.
-		if _, err := a.Gate.Apply(ctx, deploy.Stored{}, request); err != nil {
-			return api.Accepted{}, err
+	defer leave()
+	found, err := a.locate(ctx, name, request.Recover)
+	switch {
+	case err != nil:
+	case found.running:
+	case found.conflict != nil:
+		err = found.conflict
+	case found.state.Deletion != nil:
+		if _, err = a.Temporal.ExecuteWorkflow(ctx, startOptions(name), api.WorkflowReconcileCluster, found.input()); err == nil {
+			err = api.Errorf(api.Superseded, "%s. `slipway %s %s` waits for the report", found.deletionNote(), found.state.Deletion.Action, name)
 		}
+	default:
+		// Asking first means that a refused spec starts nothing.
+		_, err = admitted(a.Gate.Apply(ctx, found.state.Stored, request))
 	}
-	handle, err := a.Temporal.UpdateWithStartWorkflow(ctx, client.UpdateWithStartWorkflowOptions{
-		StartWorkflowOperation: a.Temporal.NewWithStartWorkflowOperation(client.StartWorkflowOptions{
-			ID: api.ClusterWorkflowID(name), TaskQueue: api.TaskQueue, StaticSummary: "The cluster " + name,
-			WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
-		}, api.WorkflowReconcileCluster),
-		UpdateOptions: update(ctx, api.UpdateApply, name, raw),
-	})
-	return answer(ctx, handle, err)
+	if err != nil {
+		return api.Accepted{}, err
+	}
+	return a.send(ctx, found, update(ctx, api.UpdateApply, name, raw))
 }
 
-// SubmitDelete hands a delete request to its cluster.
+// BindDelete returns the request with the id of the cluster that has its name now.
+func (a *Activities) BindDelete(ctx context.Context, raw json.RawMessage) (json.RawMessage, error) {
+	request, err := spec.DecodeDelete(raw)
+	if err != nil || request.ID != "" {
+		return raw, err
+	}
+	found, err := a.locate(ctx, request.Name, request.Recover)
+	switch {
+	case err != nil:
+		return nil, err
+	case found.running:
+		var status api.Status
+		status, err = ask[api.Status](ctx, a, request.Name, "", api.QueryStatus)
+		request.ID = status.ID
+	case found.recalled() || !request.Recover:
+		request.ID = found.state.Desired.Record.ID
+	default:
+		found.state.Stored, err = a.Gate.FindLost(ctx, request)
+		request.ID = found.state.Desired.Record.ID
+	}
+	if err != nil {
+		return nil, err
+	}
+	if request.ID == "" {
+		return nil, noCluster(request.Name)
+	}
+	return json.Marshal(request)
+}
+
+// SubmitDelete hands a delete request to its cluster, starting the workflow of one that is to be recovered.
 func (a *Activities) SubmitDelete(ctx context.Context, raw json.RawMessage) (api.Accepted, error) {
 	request, err := spec.DecodeDelete(raw)
 	if err != nil {
 		return api.Accepted{}, err
 	}
-	handle, err := a.Temporal.UpdateWorkflow(ctx, update(ctx, api.UpdateDelete, request.Name, raw))
-	if isNotFound(err) {
-		return api.Accepted{}, api.Errorf(api.NotFound, "there is no cluster %s; `slipway list` shows the ones that there are", request.Name)
+	leave, err := a.turnstile.enter(ctx, request.Name)
+	if err != nil {
+		return api.Accepted{}, err
 	}
-	return answer(ctx, handle, err)
+	defer leave()
+	found, err := a.locate(ctx, request.Name, request.Recover)
+	switch {
+	case err != nil:
+		return api.Accepted{}, err
+	case found.running:
+	case !request.Recover:
+		return api.Accepted{}, noCluster(request.Name)
+	case found.conflict != nil && request.Action != api.ActionForget:
+		return api.Accepted{}, found.conflict
+	default:
+		// Neither a refusal nor a dry run starts anything.
+		asked := DeleteAdmission{Admission{Name: request.Name, Stored: found.state.Stored, Request: raw}, found.state.Teardown}
+		if verdict, err := a.AdmitDelete(ctx, asked); err != nil || verdict.DryRun {
+			return api.Accepted{Name: request.Name, DryRun: &verdict.DeleteResult}, err
+		}
+	}
+	return a.send(ctx, found, update(ctx, api.UpdateDelete, request.Name, raw))
 }
 
-// CheckCluster fails if the workflow that accepted a request has ended, so that nobody waits for it in vain.
+// update names the workflow that waits for the outcome in a second argument, which other senders leave out.
+// Its id is the same for each attempt, so that the cluster takes it once.
+func update(ctx context.Context, name, cluster string, request json.RawMessage) client.UpdateWorkflowOptions {
+	from := caller(ctx)
+	id := from.RunID
+	if retry := activity.GetInfo(ctx).ActivityID; strings.HasPrefix(retry, RetryPrefix) {
+		id += "/" + retry // Temporal would answer the earlier id with the earlier refusal.
+	}
+	return client.UpdateWorkflowOptions{
+		WorkflowID: api.ClusterWorkflowID(cluster), UpdateName: name, UpdateID: id,
+		Args: []any{request, from}, WaitForStage: client.WorkflowUpdateStageCompleted,
+	}
+}
+
+func startOptions(name string) client.StartWorkflowOptions {
+	return client.StartWorkflowOptions{
+		ID: api.ClusterWorkflowID(name), TaskQueue: api.TaskQueue, StaticSummary: "The cluster " + name,
+		WorkflowIDConflictPolicy: enums.WORKFLOW_ID_CONFLICT_POLICY_USE_EXISTING,
+	}
+}
+
+// send starts a workflow only where none was found, since one that has ended meanwhile may have been terminated.
+func (a *Activities) send(ctx context.Context, found whereabouts, options client.UpdateWorkflowOptions) (accepted api.Accepted, err error) {
+	var handle client.WorkflowUpdateHandle
+	if found.running {
+		handle, err = a.Temporal.UpdateWorkflow(ctx, options)
+	} else {
+		start := a.Temporal.NewWithStartWorkflowOperation(startOptions(found.name), api.WorkflowReconcileCluster, found.input())
+		handle, err = a.Temporal.UpdateWithStartWorkflow(ctx, client.UpdateWithStartWorkflowOptions{StartWorkflowOperation: start, UpdateOptions: options})
+	}
+	if err == nil {
+		err = handle.Get(ctx, &accepted)
+	}
+	switch failure, failed := errors.AsType[*temporal.ApplicationError](err); {
+	case isNotFound(err) || failed && failure.Type() == "AcceptedUpdateCompletedWorkflow":
+		return accepted, lifecycle.Busy("the cluster's workflow ended before it had taken the request")
+	case failed && failure.NonRetryable():
+		return accepted, Cause(err)
+	default:
+		return accepted, err
+	}
+}
+
+// CheckCluster fails if the workflow that accepted a request will not answer it, so that nobody waits in vain.
 func (a *Activities) CheckCluster(ctx context.Context, accepted api.Accepted) error {
-	status, err := ask[api.Status](ctx, a, accepted.Name, api.QueryStatus)
-	if err != nil {
+	found, err := a.locate(ctx, accepted.Name, false)
+	owed := false
+	if found.running {
+		owed, err = ask[bool](ctx, a, accepted.Name, "", QueryOwes, caller(ctx))
+	}
+	if err != nil || owed {
 		return err
 	}
-	if status.ID != accepted.ID {
-		return api.Errorf(api.NotFound, "the workflow %s was ended before it had done the work; what it made in AWS is tagged %s=%s",
-			api.ClusterWorkflowID(accepted.Name), api.KeyClusterID, accepted.ID)
-	}
-	return nil
+	return api.Errorf(api.NotFound, "the workflow %s was ended before it had done the work; `slipway status %s` shows how the cluster is now, "+
+		"and what was made in AWS is tagged %s=%s", api.ClusterWorkflowID(accepted.Name), accepted.Name, api.KeyClusterID, accepted.ID)
 }
 
 // AwaitEnd waits until one run of a cluster's workflow has closed, after which the name is free.

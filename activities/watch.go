@@ -11,42 +11,26 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/addon"
 	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
 	"github.com/slipway-eks/slipway/internal/controller"
 	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/lifecycle"
 )
 
 // SignalDigest carries a [Digest] from a watcher to ReconcileCluster. It is Slipway's own.
 const SignalDigest = "digest"
 
 // Digest is a watcher's news.
-type Digest struct {
-	controller.Digest
-	ClusterID string `json:"clusterId"`
-	Epoch     int64  `json:"epoch"`
-}
+type Digest = lifecycle.Digest
 
 // SignalControllers carries a [Roster] from a watcher to ReconcileCluster. It is Slipway's own.
 const SignalControllers = "controllers"
 
 // Roster is what a watcher's controllers say of themselves.
-type Roster struct {
-	ClusterID   string                 `json:"clusterId"`
-	Epoch       int64                  `json:"epoch"`
-	Controllers []api.ControllerStatus `json:"controllers"`
-}
+type Roster = lifecycle.Roster
 
 // Watched is what one watcher looks after.
-type Watched struct {
-	// Epoch orders a cluster's watchers. A later one ends an earlier.
-	Epoch  int64     `json:"epoch"`
-	Addons addon.Set `json:"addons"`
-	// Behind names those that have not been Ready at this generation.
-	Behind []string `json:"behind,omitempty"`
-	// Unhealthy is what an earlier watcher has reported.
-	Unhealthy map[string]string `json:"unhealthy,omitempty"`
-}
+type Watched = lifecycle.Watched
 
 // Watchers holds the one activity of the watch queue. It runs without [Boundary],
 // since the SDK's own heartbeats would end it when Temporal is down.
@@ -96,13 +80,13 @@ func (w *Watchers) watch(ctx context.Context, in Input[Watched], logger *slog.Lo
 	watcher.Unhealthy = in.Params.Unhealthy
 	watcher.Observe = func(seen controller.Observation) { w.Observe(name, seen) }
 	watcher.Report = func(ctx context.Context, digest controller.Digest) error {
-		return tell(ctx, w.Temporal, name, SignalDigest, Digest{digest, in.Cluster.ID, in.Params.Epoch})
+		return tell(ctx, w.Temporal, name, SignalDigest, Digest{Digest: digest, ClusterID: in.Cluster.ID, Epoch: in.Params.Epoch})
 	}
 	watcher.Controllers = func(ctx context.Context, say func(api.ControllerStatus)) {
 		w.Controllers(ctx, controller.Site{Record: in.Cluster, Infrastructure: in.Infrastructure, Client: watcher.Client, Logger: logger, Report: say})
 	}
 	watcher.ReportControllers = func(ctx context.Context, statuses []api.ControllerStatus) error {
-		return tell(ctx, w.Temporal, name, SignalControllers, Roster{in.Cluster.ID, in.Params.Epoch, statuses})
+		return tell(ctx, w.Temporal, name, SignalControllers, Roster{ClusterID: in.Cluster.ID, Epoch: in.Params.Epoch, Controllers: statuses})
 	}
 	return watcher.Run(ctx)
 }

@@ -55,6 +55,8 @@ type Accepted struct {
 	Generation int64  `json:"generation"`
 	// Changed is false when the cluster already had that spec.
 	Changed bool `json:"changed"`
+	// Paused says that the work waits until the cluster is resumed.
+	Paused bool `json:"paused,omitempty"`
 	// DryRun is the answer to a delete that was only a dry run.
 	DryRun *DeleteResult `json:"dryRun,omitempty"`
 }

@@ -8,6 +8,13 @@ const SpecAPIVersion = "slipway.dev/v1"
 // MaxSpecBytes bounds one spec, which travels in Temporal payloads.
 const MaxSpecBytes = 256 << 10
 
+// The most items that a spec's lists may have. Each is a step, or goes into the input of many.
+const (
+	MaxAddons     = 250
+	MaxNodeGroups = 100
+	MaxZones      = 100
+)
+
 // Spec describes one cluster. Only Name and AWS.Region are required.
 // A nil list takes its default; an empty list means none.
 type Spec struct {

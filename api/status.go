@@ -209,6 +209,10 @@ const (
 	EventPaused         = "Paused"
 	EventResumed        = "Resumed"
 	EventAddonDeleted   = "AddonDeleted"
+	// EventRecovered says that the cluster's workflow has taken its state back after a Reset or a Terminate.
+	EventRecovered = "Recovered"
+	// EventCancelIgnored says that someone has cancelled the cluster's workflow, which goes on.
+	EventCancelIgnored = "CancelIgnored"
 	// EventStagePassed names a stage of an upgrade, and EventUpgraded follows the last.
 	EventStagePassed = "StagePassed"
 	EventUpgraded    = "Upgraded"

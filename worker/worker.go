@@ -70,7 +70,7 @@ func Run(ctx context.Context, temporal client.Client, namespace string, config C
 	}
 	fatal := make(chan error, 2)
 	steps := worker.New(temporal, api.TaskQueue, worker.Options{
-		Interceptors: []interceptor.WorkerInterceptor{&activities.Boundary{AWS: aws}},
+		Interceptors: []interceptor.WorkerInterceptor{&activities.Boundary{AWS: aws}, activities.NewResetGuard(temporal), &workflows.SignalOrder{}},
 		// An activity hears of a newer spec or a pause only in the reply to a heartbeat.
 		MaxHeartbeatThrottleInterval: 3 * time.Second,
 		WorkerStopTimeout:            stopTimeout,

@@ -9,6 +9,7 @@ import (
 	"github.com/slipway-eks/slipway/internal/deploy"
 	"github.com/slipway-eks/slipway/internal/drain"
 	"github.com/slipway-eks/slipway/internal/eks"
+	"github.com/slipway-eks/slipway/internal/lifecycle"
 	"github.com/slipway-eks/slipway/internal/sweep"
 )
 
@@ -55,7 +56,7 @@ func (w *Workflows) DestroyCluster(ctx workflow.Context, in DestroyInput) ([]api
 			leftovers.Evidence.Volumes = nil // They would swell every input.
 		}
 		swept := add(g, "Sweep "+string(kind)+"s", act().SweepLeftovers, given(leftovers), after...)
-		swept.reveal(g, func(known *facts, removed []api.Resource) { known.Swept = append(known.Swept, removed...) })
+		swept.reveal(g, func(known *lifecycle.Facts, removed []api.Resource) { known.Swept = append(known.Swept, removed...) })
 		return swept.step
 	}
 	syncs := add(g, stepAwaitSyncs, act().AwaitSyncs, given(true)).step

@@ -5,6 +5,7 @@ import (
 
 	"github.com/slipway-eks/slipway/internal/addon"
 	"github.com/slipway-eks/slipway/internal/eks"
+	"github.com/slipway-eks/slipway/internal/lifecycle"
 )
 
 // DetachInput is the input of DetachCluster.
@@ -21,7 +22,7 @@ func (w *Workflows) DetachCluster(ctx workflow.Context, in DetachInput) error {
 	}
 	syncs := add(g, stepAwaitSyncs, act().AwaitSyncs, given(false))
 	listing := add(g, "List what goes and what stays", act().PreviewDetach, given(in.Addons), syncs.step)
-	listing.reveal(g, func(known *facts, value eks.Inventory) { known.Inventory = &value })
+	listing.reveal(g, func(known *lifecycle.Facts, value eks.Inventory) { known.Inventory = &value })
 	add(g, "Remove Slipway's access and records", act().Detach, none, listing.step)
 	return g.run(ctx)
 }

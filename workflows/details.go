@@ -2,16 +2,27 @@ package workflows
 
 import (
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/lifecycle"
 )
+
+var farewells = map[api.Phase]string{
+	api.PhaseDestroyed: "was destroyed",
+	api.PhaseDetached:  "was detached, and runs on without Slipway",
+	api.PhaseForgotten: "was forgotten, and all that it had is still there",
+}
 
 // details is a cluster's status as the Temporal UI shows it, in Markdown. It has lists, since the UI
 // draws a table with no space between the cells.
-func details(status api.Status) string {
+func details(status api.Status, deletion *api.DeleteResult) string {
 	var page strings.Builder
+	if farewell := farewells[status.Phase]; farewell != "" {
+		fmt.Fprintf(&page, "**%s %s.** Slipway removed %d things, and kept %d.\n\n", markdownText(status.Name), farewell, len(deletion.Removed), len(deletion.Kept))
+	}
 	phase := string(status.Phase)
 	if status.Paused {
 		phase += " (paused)"
@@ -35,6 +46,37 @@ func details(status api.Status) string {
 	}
 	list(&page, "Addons", addons)
 	list(&page, "Steps", steps)
+	return page.String()
+}
+
+// requestPage is what the UI shows of an ApplyCluster or a DeleteCluster.
+type requestPage struct {
+	namespace string
+	// cluster is empty until it has taken the request.
+	cluster          string
+	generation       int64
+	headline         lifecycle.Headline
+	cancelled, ended bool
+}
+
+func (p requestPage) String() string {
+	var page strings.Builder
+	if p.cancelled {
+		page.WriteString("**A cancellation does not stop a deletion.** It goes on, and this workflow still returns its report.\n\n")
+	}
+	if p.cluster == "" {
+		return page.String()
+	}
+	id := api.ClusterWorkflowID(p.cluster)
+	fmt.Fprintf(&page, "[%s](/namespaces/%s/workflows/%s) has taken the request, at generation %d. Its page shows all the steps.\n\n",
+		markdownText(id), url.PathEscape(p.namespace), url.PathEscape(id), p.generation)
+	switch {
+	case p.ended:
+	case p.headline.Paused:
+		fmt.Fprintf(&page, "**The cluster is paused.** The work goes on after `slipway resume %s`, or the signal `%s` to that workflow.\n", p.cluster, api.SignalResume)
+	case p.headline.Step != "":
+		fmt.Fprintf(&page, "**Now:** %s\n", markdownText(p.headline.Step))
+	}
 	return page.String()
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-eks/slipway/activities"
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
+	"github.com/slipway-eks/slipway/internal/lifecycle"
 )
 
 // Pass is what every child of ReconcileCluster is told.
@@ -19,24 +20,14 @@ type Pass struct {
 	// Number counts the cluster's passes.
 	Number     int64 `json:"number"`
 	Generation int64 `json:"generation"`
-	// Cluster comes without its spec's addons, which would swell every step's input.
+	// Cluster has only the parts that the child reads.
 	Cluster cluster.Record `json:"cluster"`
 	// Infrastructure is what is known so far.
 	Infrastructure cluster.Infrastructure `json:"infrastructure,omitzero"`
 }
 
-// signalProgress carries a progress from a child to ReconcileCluster.
+// signalProgress carries a [lifecycle.Progress] from a child to ReconcileCluster.
 const signalProgress = "progress"
-
-// progress holds the steps that have changed since the last one.
-type progress struct {
-	Pass     int64          `json:"pass"`
-	Steps    []api.Step     `json:"steps"`
-	Warnings []string       `json:"warnings,omitempty"`
-	Kept     []api.Resource `json:"kept,omitempty"`
-	// Facts are sent as soon as they are known, so that a pass which fails later does not lose them.
-	Facts facts `json:"facts,omitzero"`
-}
 
 // graph runs steps as soon as those that they come after are done. A failed
 // step holds up only what comes after it. A step can only come after one that
@@ -44,15 +35,18 @@ type progress struct {
 type graph struct {
 	workflows *Workflows
 	pass      Pass
-	// infrastructure goes to each step that starts.
+	// record goes to each step that is added, and infrastructure to each that starts.
+	record         cluster.Record
 	infrastructure cluster.Infrastructure
 	steps          []*step
-	unsent         progress
+	unsent         lifecycle.Progress
 }
 
 type step struct {
 	api.Step
-	after   []*step
+	after []*step
+	// record is the step's view of the cluster.
+	record  cluster.Record
 	run     func(workflow.Context) (changes []string, err error)
 	ended   bool
 	failure *api.Error
@@ -68,13 +62,15 @@ type activityFunc[Params, Value any] func(context.Context, activities.Input[Para
 
 // add adds a step. params is called once the steps that it comes after are done.
 func add[Params, Value any](g *graph, name string, activity activityFunc[Params, Value], params func() Params, after ...*step) *task[Value] {
-	added := &task[Value]{step: &step{Step: api.Step{Name: name, State: api.StepPending}, after: after}}
+	added := &task[Value]{step: &step{Step: api.Step{Name: name, State: api.StepPending}, after: after, record: g.record}}
 	added.run = func(ctx workflow.Context) ([]string, error) {
 		var result activities.Result[Value]
-		input := activities.Input[Params]{Cluster: g.pass.Cluster, Params: params()}
+		input := activities.Input[Params]{Cluster: added.record, Params: params()}
 		input.Infrastructure = g.infrastructure // params may have set it.
 		err := workflow.ExecuteActivity(g.workflows.asStep(ctx, name), activity, input).Get(ctx, &result)
-		added.value = result.Value
+		if added.value = result.Value; err != nil {
+			result.Warnings, result.Kept = activities.Remarks(err)
+		}
 		g.unsent.Warnings = append(g.unsent.Warnings, result.Warnings...)
 		g.unsent.Kept = append(g.unsent.Kept, result.Kept...)
 		return result.Changes, err
@@ -91,8 +87,14 @@ func given[T any](value T) func() T { return func() T { return value } }
 // output is a task's value, as the parameter of a later step.
 func (t *task[Value]) output() Value { return t.value }
 
+// reads gives the task only these parts of the pass's record.
+func (t *task[Value]) reads(g *graph, parts ...cluster.Part) *task[Value] {
+	t.record = g.pass.Cluster.Only(parts...)
+	return t
+}
+
 // reveal has the task's value passed to ReconcileCluster as soon as it is known.
-func (t *task[Value]) reveal(g *graph, into func(*facts, Value)) {
+func (t *task[Value]) reveal(g *graph, into func(*lifecycle.Facts, Value)) {
 	run := t.run
 	t.run = func(ctx workflow.Context) ([]string, error) {
 		changes, err := run(ctx)
@@ -114,7 +116,7 @@ func checkParent(ctx workflow.Context, pass Pass) error {
 }
 
 func (w *Workflows) newGraph(ctx workflow.Context, pass Pass) (*graph, error) {
-	return &graph{workflows: w, pass: pass, infrastructure: pass.Infrastructure}, checkParent(ctx, pass)
+	return &graph{workflows: w, pass: pass, record: pass.Cluster, infrastructure: pass.Infrastructure}, checkParent(ctx, pass)
 }
 
 // run returns once no step can make progress, and the parent has been told of all.
@@ -129,7 +131,7 @@ func (g *graph) run(ctx workflow.Context) error {
 		if len(g.unsent.Steps) > 0 {
 			// One signal at a time keeps them in order, and gathers what happens meanwhile into the next.
 			news := g.unsent
-			news.Pass, g.unsent = g.pass.Number, progress{}
+			news.Pass, g.unsent = g.pass.Number, lifecycle.Progress{}
 			if err := workflow.SignalExternalWorkflow(steady, parent.ID, "", signalProgress, news).Get(steady, nil); err != nil {
 				return fmt.Errorf("reporting to %s: %w", parent.ID, err)
 			}
@@ -147,7 +149,7 @@ func (g *graph) run(ctx workflow.Context) error {
 			failures = append(failures, api.Errorf(s.failure.Type, "%s: %s", s.Name, s.failure.Message))
 		}
 	}
-	if failure := combine(failures); failure != nil {
+	if failure := lifecycle.Combine(failures...); failure != nil {
 		return activities.Failure(failure)
 	}
 	return nil
@@ -173,24 +175,12 @@ func (g *graph) runStep(ctx workflow.Context, s *step) {
 		s.Step = api.Step{Name: s.Name, State: api.StepPending, Message: "interrupted"}
 	default:
 		s.failure = activities.Cause(err)
-		s.State, s.Message, s.FinishedAt = api.StepFailed, s.failure.Message, workflow.Now(ctx)
-		if s.failure.Type.Transient() {
-			s.State = api.StepWaiting
-		}
+		s.State, s.Message, s.FinishedAt = lifecycle.FailedStepState(s.failure), s.failure.Message, workflow.Now(ctx)
 	}
 	g.report(s)
 }
 
-func (g *graph) report(s *step) { g.unsent.Steps = withStep(g.unsent.Steps, s.Step) }
-
-// withStep replaces the step of that name, or adds it.
-func withStep(steps []api.Step, latest api.Step) []api.Step {
-	if at := slices.IndexFunc(steps, func(s api.Step) bool { return s.Name == latest.Name }); at >= 0 {
-		steps[at] = latest
-		return steps
-	}
-	return append(steps, latest)
-}
+func (g *graph) report(s *step) { g.unsent.Steps = lifecycle.WithStep(g.unsent.Steps, s.Step) }
 
 // summarize keeps a step's message to a line. Its activity's result lists everything.
 func summarize(changes []string) string {
@@ -203,19 +193,4 @@ func summarize(changes []string) string {
 	default:
 		return fmt.Sprintf("%s, and %d more changes", strings.Join(changes[:shown], ", "), len(changes)-shown)
 	}
-}
-
-// combine gives the type of the first failure that needs a person, and all the messages. It passes over nils.
-func combine(failures []*api.Error) *api.Error {
-	if failures = slices.DeleteFunc(failures, func(failure *api.Error) bool { return failure == nil }); len(failures) == 0 {
-		return nil
-	}
-	lead := max(0, slices.IndexFunc(failures, func(failure *api.Error) bool { return !failure.Type.Transient() }))
-	messages := []string{failures[lead].Message}
-	for i, failure := range failures {
-		if i != lead {
-			messages = append(messages, failure.Message)
-		}
-	}
-	return &api.Error{Type: failures[lead].Type, Message: strings.Join(messages, "\n")}
 }

@@ -16,7 +16,7 @@ func (w *Workflows) ImportCluster(ctx workflow.Context, in ConvergeInput) (clust
 	observed := add(g, "Preflight", act().ObserveCluster, none)
 	add(g, "Record the spec in the cluster", act().MirrorSpec, func() deploy.Mirrored {
 		g.infrastructure = observed.value
-		return deploy.Mirrored{Desired: in.Desired}
+		return deploy.Mirrored{Desired: in.Desired, Underway: in.Underway}
 	}, observed.step)
 	err = g.run(ctx)
 	return observed.value, err

@@ -10,12 +10,14 @@ import (
 	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/deploy"
 	"github.com/slipway-eks/slipway/internal/eks"
+	"github.com/slipway-eks/slipway/internal/lifecycle"
 )
 
 // ConvergeInput is the input of ProvisionCluster and ImportCluster.
 type ConvergeInput struct {
 	Pass
-	Desired deploy.Desired `json:"desired"`
+	Desired  deploy.Desired  `json:"desired"`
+	Underway deploy.Underway `json:"underway,omitzero"`
 }
 
 // ProvisionCluster brings a managed cluster's AWS resources in line with its spec.
@@ -26,23 +28,23 @@ func (w *Workflows) ProvisionCluster(ctx workflow.Context, in ConvergeInput) (cl
 	}
 	// Only the record needs the infrastructure, and as this pass finds it.
 	known := in.Infrastructure
-	g.infrastructure = cluster.Infrastructure{}
+	g.record, g.infrastructure = in.Cluster.Only(cluster.PartZones), cluster.Infrastructure{}
 	preflight := add(g, "Preflight", act().Preflight, given(known.ControlPlane.Endpoint != ""))
 	network := addNetwork(g, preflight)
 
 	role := add(g, "Control plane role", act().EnsureControlPlaneRole, none, preflight.step)
 	logs := add(g, "Log group", act().EnsureLogGroup, none, preflight.step)
 	controlPlane := add(g, "Control plane", act().EnsureControlPlane, network.privateSubnetIDs, network.subnets.step, role.step, logs.step)
-	controlPlane.reveal(g, func(known *facts, value cluster.ControlPlane) { known.ControlPlane = &value })
+	controlPlane.reveal(g, func(known *lifecycle.Facts, value cluster.ControlPlane) { known.ControlPlane = &value })
 	access := add(g, "Worker's access entry", act().EnsureWorkerAccess, none, controlPlane.step)
 	reach := add(g, "Reach the API server", act().AwaitAPIServer, given(known.Endpoint), access.step)
-	reach.reveal(g, func(known *facts, _ activities.None) { known.Endpoint = &in.Cluster.Spec.Endpoint })
+	reach.reveal(g, func(known *lifecycle.Facts, _ activities.None) { known.Endpoint = &in.Cluster.Spec.Endpoint })
 	claimed := reach.step
 	if known.NodeImage == "" {
 		// The full record comes last. Until then, this one keeps the cluster from being imported under another name.
 		claimed = add(g, "Mark the cluster as taken", act().MirrorSpec, func() deploy.Mirrored {
 			g.infrastructure.ControlPlane = controlPlane.value
-			return deploy.Mirrored{Desired: in.Desired}
+			return deploy.Mirrored{Desired: in.Desired, Underway: in.Underway}
 		}, reach.step).step
 	}
 
@@ -54,10 +56,10 @@ func (w *Workflows) ProvisionCluster(ctx workflow.Context, in ConvergeInput) (cl
 	nodes := addNodeGroups(g, network, preflight.step, append([]*step{requested.step}, network.routes...))
 	// Made before there are nodes, it may take EKS a quarter of an hour to call it active.
 	coreDNS := addEKSAddon(g, eks.CoreDNS, append([]*step{cni, proxy}, nodes...)...)
-	add(g, "Remove old node groups", act().RemoveOldNodeGroups, none, coreDNS)
+	add(g, "Remove old node groups", act().RemoveOldNodeGroups, none, coreDNS).reads(g, cluster.PartNodeGroups)
 	image := &task[string]{step: coreDNS, value: known.NodeImage}
 	if image.value == "" {
-		image = add(g, "Pin the node image", act().ReadNodeImage, none, nodes...)
+		image = add(g, "Pin the node image", act().ReadNodeImage, none, nodes...).reads(g, cluster.PartNodeGroups)
 	}
 	if !in.Cluster.Spec.Network.Existing() {
 		add(g, "Tidy the network", act().TidyNetwork, network.vpcID, append([]*step{controlPlane.step}, network.routes...)...)
@@ -77,7 +79,7 @@ func (w *Workflows) ProvisionCluster(ctx workflow.Context, in ConvergeInput) (cl
 			VPCID: network.vpcID(), Subnets: network.subnets.value, ControlPlane: controlPlane.value,
 			NodeImage: image.value, Endpoint: in.Cluster.Spec.Endpoint, AcceptsIAM: true,
 		}
-		return deploy.Mirrored{Desired: in.Desired}
+		return deploy.Mirrored{Desired: in.Desired, Underway: in.Underway}
 	}, claimed, image.step)
 
 	err = g.run(ctx)
@@ -134,10 +136,10 @@ func addNodeGroups(g *graph, network network, start *step, ready []*step) []*ste
 	role := add(g, "Node role", act().EnsureNodeRole, none, start)
 	var groups []*step
 	for _, group := range g.pass.Cluster.Spec.NodeGroups {
-		template := add(g, "Launch template for "+group.Name, act().EnsureLaunchTemplate, given(group), start)
+		template := add(g, "Launch template for "+group.Name, act().EnsureLaunchTemplate, given(group), start).reads(g)
 		nodes := add(g, "Node group "+group.Name, act().EnsureNodeGroup, func() eks.NodeGroup {
 			return eks.NodeGroup{Spec: group, LaunchTemplateID: template.value, SubnetIDs: network.privateSubnetIDs()}
-		}, append([]*step{role.step, template.step}, ready...)...)
+		}, append([]*step{role.step, template.step}, ready...)...).reads(g)
 		groups = append(groups, nodes.step)
 	}
 	return groups
@@ -147,7 +149,7 @@ func addKarpenterResources(g *graph, start, controlPlane *step) {
 	const prefix = api.AddonKarpenter + ": "
 	role := add(g, prefix+"node role", act().EnsureKarpenterNodeRole, none, start)
 	add(g, prefix+"node access entry", act().EnsureKarpenterNodeAccess, none, role.step, controlPlane)
-	add(g, prefix+"Spot role", act().EnsureSpotRole, none, start)
+	add(g, prefix+"Spot role", act().EnsureSpotRole, none, start).reads(g, cluster.PartNodePools)
 	queue := add(g, prefix+"interruption queue", act().EnsureInterruptionQueue, none, start)
 	add(g, prefix+"interruption rules", act().EnsureInterruptionRules, none, queue.step)
 }

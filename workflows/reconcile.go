@@ -1,28 +1,39 @@
 package workflows
 
 import (
-	"slices"
+	"fmt"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/slipway-eks/slipway/activities"
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/cluster"
+	"github.com/slipway-eks/slipway/internal/lifecycle"
+	"github.com/slipway-eks/slipway/workflows/internal/format1"
 )
 
 const (
-	// A workflow that was started and never given a spec ends after this long.
-	firstSpecPatience = time.Minute
 	// Histories are kept short, so that a worker can take over a fleet quickly.
-	maxHistoryEvents = 1000
+	longHistoryEvents = 1000
+	// These are about half of what Temporal allows, and more than the largest pass needs.
+	fullHistoryEvents  = 20000
+	fullHistoryBytes   = 28 << 20
+	fullHistoryUpdates = 1000
+	// A task's reply repeats the Updates that it accepts, and may have 4 MiB in all.
+	heavyTaskBytes = 512 << 10
 )
 
-// ReconcileInput is empty at the start. It carries the state across continue-as-new.
+// ReconcileInput is empty at the start.
 type ReconcileInput struct {
-	State *state `json:"state,omitempty"`
+	// State is carried across continue-as-new.
+	State *lifecycle.State `json:"state,omitempty"`
+	// Recall takes the state back from the cluster's latest run, after a Reset or a Terminate.
+	Recall bool `json:"recall,omitempty"`
 }
 
-// ReconcileCluster lives as long as its cluster, and is its only writer.
-// Handlers change the state and return; the loop in run does the work.
+// ReconcileCluster lives as long as its cluster, and is its only writer. It turns
+// what happens into events for [lifecycle.Next], and carries out the effects.
 func (w *Workflows) ReconcileCluster(ctx workflow.Context, in ReconcileInput) error {
 	info := workflow.GetInfo(ctx)
 	name, ok := api.ClusterName(info.WorkflowExecution.ID)
@@ -31,142 +42,149 @@ func (w *Workflows) ReconcileCluster(ctx workflow.Context, in ReconcileInput) er
 	}
 	// A click on "cancel" in the UI must not orphan a cluster. DeleteCluster is the way out.
 	steady, _ := workflow.NewDisconnectedContext(ctx)
-	e := &entity{workflows: w, root: ctx, steady: steady, name: name, admitting: workflow.NewMutex(steady)}
+	s := &shell{workflows: w, root: ctx, steady: steady, answers: map[string]lifecycle.Answer{}}
 	if in.State != nil {
-		e.state = *in.State
+		s.state = *in.State
 	}
-	if err := e.listen(steady); err != nil {
+	if s.state.Run.Name = name; s.state.Format > lifecycle.Format {
+		leaveAlone(fmt.Errorf("%w (its state has format %d)", cluster.ErrNewer, s.state.Format))
+	}
+	if workflow.GetVersion(ctx, "lifecycle", workflow.DefaultVersion, 1) == workflow.DefaultVersion {
+		return s.inherit()
+	}
+	s.apply(lifecycle.Started{Name: name, Recall: in.Recall})
+	if err := s.listen(steady); err != nil {
 		return err
 	}
-	return e.run(steady)
+	return s.run(func() bool { return true })
 }
 
-// entity is one run of ReconcileCluster.
-type entity struct {
-	state
+// shell is one run of ReconcileCluster. Only run changes the state: handlers and children post events.
+type shell struct {
 	workflows *Workflows
-	// root is the only context on which details for the UI can be set.
-	root workflow.Context
-	// steady is never cancelled.
-	steady workflow.Context
-	name   string
+	// root is the only context on which details for the UI can be set, and steady is never cancelled.
+	root, steady workflow.Context
+	state        lifecycle.State
+	// earlier stands in for the state while a history of format 1 is replayed.
+	earlier *format1.Run
 
-	// admitting lets one request at a time be judged against the stored spec.
-	admitting workflow.Mutex
-	refused   bool
-	signals   workflow.Selector
-	// outbox holds the signals to waiters, which must be delivered before the run ends.
-	outbox []workflow.Future
-	// interrupt stops the running pass. It is nil between passes.
-	interrupt workflow.CancelFunc
-	// reached says that the running pass has got through to the API server.
-	reached bool
-	// upgrading says that the running pass is at its upgrade.
-	upgrading bool
-	watch     *watch
-	// earlyEnds counts the watchers in a row that ended soon after they began.
-	earlyEnds int
-	// settled says that this pause has had its try at stopping the watcher.
-	settled bool
-	// delayed says that an addon of the running pass has failed for a reason that may pass.
-	delayed bool
-	gone    bool
+	inbox   []lifecycle.Event
+	signals []signal
+	answers map[string]lifecycle.Answer
+	// updates counts those of this run, and weight their bytes in the task at weighedAt.
+	updates, weight, weighedAt int
+	// These note the events that come once in a run.
+	long, full, cancelled bool
+
+	// passing ends when the running pass is interrupted.
+	passing                    workflow.Context
+	cancelPass                 workflow.CancelFunc
+	upgrade                    workflow.ChildWorkflowFuture
+	cancelWatcher, cancelTimer workflow.CancelFunc
+	// pausedAttribute is nil until it has been asked whether the namespace has it.
+	pausedAttribute *bool
 }
 
-func (e *entity) run(ctx workflow.Context) error {
-	e.publish(ctx)
-	if err := e.awaitFirstSpec(ctx); err != nil || !e.Desired.Exists() {
-		return err
+// inherit replays a run that format 1 began. At its first new task, the state machine takes the state over, and soon starts a new run.
+func (s *shell) inherit() error {
+	present := firstNewTask(s.steady, "lifecycle")
+	s.earlier = format1.Start(s.steady, s.state, present, s.listen, s.show)
+	await(s.steady, func() bool {
+		if !present() {
+			takeArrivals(s.steady)
+		}
+		return present() || s.earlier.Ended
+	})
+	if s.earlier.Ended {
+		return s.earlier.Err
 	}
-	if e.Watching {
-		e.ensureWatcher()
+	woundDown := s.earlier.Leave(s.steady)
+	s.state, s.earlier = s.earlier.State().CarryOver(), nil
+	name, _ := api.ClusterName(workflow.GetInfo(s.steady).WorkflowExecution.ID)
+	s.apply(lifecycle.Started{Name: name, Inherited: true})
+	return s.run(woundDown)
+}
+
+// run returns once the state says so, and nothing is left that the end would lose.
+func (s *shell) run(mayEnd func() bool) error {
+	ending := func() bool {
+		return s.state.Ending() != lifecycle.NotEnding && workflow.AllHandlersFinished(s.steady) && mayEnd()
 	}
 	for {
-		switch {
-		case e.gone:
-			return e.awaitQuiet(ctx)
-		case e.historyIsLong(ctx):
-			if err := e.awaitQuiet(ctx); err != nil {
-				return err
-			}
-			return workflow.NewContinueAsNewError(ctx, api.WorkflowReconcileCluster, ReconcileInput{State: &e.state})
-		case e.mustSettle():
-			e.settle(ctx)
-		case e.passIsDue():
-			e.runPass(ctx)
-		default:
-			if err := e.idle(ctx); err != nil {
-				return err
-			}
+		for s.taskIsHeavy() {
+			_ = workflow.Sleep(s.steady, time.Millisecond)
 		}
+		for s.hasNews() {
+			s.apply(s.takeNews())
+		}
+		s.publish()
+		if ending() {
+			return s.end()
+		}
+		await(s.steady, func() bool { return s.hasNews() || ending() })
 	}
 }
 
-// awaitFirstSpec fails if there is none: an Update that comes with a start can be refused, or never arrive.
-func (e *entity) awaitFirstSpec(ctx workflow.Context) error {
-	if e.Desired.Exists() {
+func (s *shell) apply(event lifecycle.Event) {
+	var effects []lifecycle.Effect
+	s.state, effects = lifecycle.Next(s.state, workflow.Now(s.steady), event)
+	for _, effect := range effects {
+		s.carryOut(effect)
+	}
+}
+
+func (s *shell) post(event lifecycle.Event) { s.inbox = append(s.inbox, event) }
+
+func (s *shell) hasNews() bool {
+	long, full := s.measureHistory()
+	return len(s.inbox) > 0 || s.hasSignals() || long != s.long || full != s.full || s.root.Err() != nil && !s.cancelled
+}
+
+// takeNews puts signals before results, since a child's last report may come in the same task as its end.
+func (s *shell) takeNews() (events lifecycle.Together) {
+	if long, full := s.measureHistory(); long != s.long || full != s.full {
+		s.long, s.full = long, full
+		events = append(events, lifecycle.HistoryLong{Full: full})
+	}
+	if s.root.Err() != nil && !s.cancelled {
+		s.cancelled = true
+		events = append(events, lifecycle.Cancelled{})
+	}
+	events = append(append(events, s.takeSignals()...), s.inbox...)
+	s.inbox = nil
+	return events
+}
+
+func (s *shell) measureHistory() (long, full bool) {
+	info := workflow.GetInfo(s.steady)
+	events := info.GetCurrentHistoryLength()
+	full = s.full || events > fullHistoryEvents || info.GetCurrentHistorySize() > fullHistoryBytes || s.updates > fullHistoryUpdates
+	return s.long || full || events > longHistoryEvents || info.GetContinueAsNewSuggested(), full
+}
+
+// weigh notes an Update that this task has accepted.
+func (s *shell) weigh(request lifecycle.Requested) {
+	if task := workflow.GetInfo(s.steady).GetCurrentHistoryLength(); task != s.weighedAt {
+		s.weight, s.weighedAt = 0, task
+	}
+	s.updates++
+	s.weight += len(request.Body)
+}
+
+func (s *shell) taskIsHeavy() bool {
+	return s.weight > heavyTaskBytes && s.weighedAt == workflow.GetInfo(s.steady).GetCurrentHistoryLength()
+}
+
+func (s *shell) end() error {
+	switch s.state.Ending() {
+	case lifecycle.Continues:
+		return workflow.NewContinueAsNewError(s.steady, api.WorkflowReconcileCluster, ReconcileInput{State: new(s.state.CarryOver())})
+	case lifecycle.Fails:
+		if lost := s.state.Run.Lost; lost != nil {
+			return activities.Failure(lost)
+		}
+		return failf(api.Refused, "no spec was accepted for %s, and nothing was created: start %s with {\"spec\": {...}}", s.state.Run.Name, api.WorkflowApplyCluster)
+	default:
 		return nil
 	}
-	if _, err := awaitUntil(ctx, workflow.Now(ctx).Add(firstSpecPatience), "Wait for the first spec", func() bool {
-		return e.Desired.Exists() || e.refused
-	}); err != nil {
-		return err
-	}
-	if err := workflow.Await(ctx, func() bool { return e.Desired.Exists() || workflow.AllHandlersFinished(ctx) }); err != nil || e.Desired.Exists() {
-		return err
-	}
-	return failf(api.Refused, "no spec was accepted for %s, and nothing was created: start %s with {\"spec\": {...}}", e.name, api.WorkflowApplyCluster)
-}
-
-// awaitQuiet waits until the run can end without losing a message.
-func (e *entity) awaitQuiet(ctx workflow.Context) error {
-	return workflow.Await(ctx, func() bool {
-		return workflow.AllHandlersFinished(ctx) && !e.signals.HasPending() &&
-			!slices.ContainsFunc(e.outbox, func(delivery workflow.Future) bool { return !delivery.IsReady() })
-	})
-}
-
-func (e *entity) historyIsLong(ctx workflow.Context) bool {
-	info := workflow.GetInfo(ctx)
-	return info.GetContinueAsNewSuggested() || info.GetCurrentHistoryLength() > maxHistoryEvents
-}
-
-// mayWork lets a deletion override a pause.
-func (e *entity) mayWork() bool { return !e.Paused || e.Deletion != nil }
-
-func (e *entity) passIsDue() bool { return e.Wanted != workNone && e.mayWork() }
-
-func (e *entity) mustSettle() bool { return !e.mayWork() && e.Watching && !e.settled }
-
-// settle stops the watcher for a pause. One that cannot be reached has lost its Lease, or is cancelled within a heartbeat.
-func (e *entity) settle(ctx workflow.Context) {
-	if failure := e.stopWatcher(ctx); failure != nil {
-		workflow.GetLogger(ctx).Warn("the watcher was only cancelled", "cluster", e.name, "error", failure.Message)
-	}
-	e.settled = e.Paused
-	e.publish(ctx)
-}
-
-func (e *entity) idle(ctx workflow.Context) error {
-	at, paused := e.ScheduledAt, !e.mayWork()
-	wake := func() bool {
-		return e.passIsDue() || e.mustSettle() || e.historyIsLong(ctx) || !e.ScheduledAt.Equal(at) || paused == e.mayWork()
-	}
-	if at.IsZero() || paused {
-		return workflow.Await(ctx, wake)
-	}
-	woken, err := awaitUntil(ctx, at, "Wait for the next "+e.Scheduled.String()+" pass", wake)
-	if !woken {
-		e.want(e.Scheduled)
-	}
-	return err
-}
-
-// awaitUntil cancels its timer, which the SDK's own would leave to wake the workflow later.
-func awaitUntil(ctx workflow.Context, deadline time.Time, summary string, condition func() bool) (met bool, err error) {
-	timing, cancel := workflow.WithCancel(ctx)
-	defer cancel()
-	timer := workflow.NewTimerWithOptions(timing, deadline.Sub(workflow.Now(ctx)), workflow.TimerOptions{Summary: summary})
-	err = workflow.Await(ctx, func() bool { return condition() || timer.IsReady() })
-	return condition(), err
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
@@ -29,7 +30,9 @@ func (r *namingReplayer) RegisterWorkflowWithOptions(function any, options workf
 
 // A change that fails here would break the clusters that are running. Guard it with workflow.GetVersion.
 func TestRecordedHistoriesReplay(t *testing.T) {
-	replayer := &namingReplayer{WorkflowReplayer: worker.NewWorkflowReplayer()}
+	plain, unmade := worker.NewWorkflowReplayerWithOptions(worker.WorkflowReplayerOptions{Interceptors: []interceptor.WorkerInterceptor{&SignalOrder{}}})
+	require.NoError(t, unmade)
+	replayer := &namingReplayer{WorkflowReplayer: plain}
 	// Not the settings of the recording, which must make no difference.
 	(&Workflows{HeartbeatTimeout: time.Hour, CheckInterval: time.Hour}).Register(replayer)
 	files, err := filepath.Glob("testdata/histories/*/*.json.gz")

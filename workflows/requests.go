@@ -3,43 +3,53 @@ package workflows
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"hash/crc32"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway-eks/slipway/activities"
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/lifecycle"
 )
 
-// signalOutcome carries an outcome from ReconcileCluster to a workflow that waits for it.
-const signalOutcome = "outcome"
-
-// outcome is how a request ended. One of the first three fields is set.
-type outcome struct {
-	Status  *api.Status       `json:"status,omitempty"`
-	Deleted *api.DeleteResult `json:"deleted,omitempty"`
-	Failure *api.Error        `json:"failure,omitempty"`
-	// From is the run that sent it.
-	From activities.Execution `json:"from"`
-}
+// turnPatience is how long a request waits for its turn behind others.
+const turnPatience = 15 * time.Minute
 
 // ApplyCluster takes an [api.ApplyRequest], and completes when that spec is Ready. Cancelling it stops only the waiting.
 // The input stays raw, so that a misspelt key is reported instead of dropped.
-func (w *Workflows) ApplyCluster(ctx workflow.Context, request json.RawMessage) (*api.Status, error) {
-	result, err := w.request(ctx, "Submit the spec", act().SubmitApply, request)
+func (w *Workflows) ApplyCluster(ctx workflow.Context, input json.RawMessage) (*api.Status, error) {
+	r, err := w.newRequest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	result, err := r.run(ctx, "Submit the spec", act().SubmitApply, input)
 	return result.Status, err
 }
 
 // PlanCluster takes an [api.ApplyRequest], and returns what applying it would do. It writes nothing.
-func (w *Workflows) PlanCluster(ctx workflow.Context, request json.RawMessage) (api.Plan, error) {
+func (w *Workflows) PlanCluster(ctx workflow.Context, input json.RawMessage) (api.Plan, error) {
 	var plan api.Plan
-	err := workflow.ExecuteActivity(w.asCheck(ctx, "Compare the spec with the cluster"), act().Plan, request).Get(ctx, &plan)
+	err := workflow.ExecuteActivity(w.asCheck(ctx, "Compare the spec with the cluster"), act().Plan, input).Get(ctx, &plan)
 	return plan, fail(err)
 }
 
 // DeleteCluster takes an [api.DeleteRequest], and completes when the cluster is gone and its name is free.
-func (w *Workflows) DeleteCluster(ctx workflow.Context, request json.RawMessage) (*api.DeleteResult, error) {
-	result, err := w.request(ctx, "Submit the request", act().SubmitDelete, request)
+// A cancellation cannot call a deletion off, so it still waits for the report.
+func (w *Workflows) DeleteCluster(ctx workflow.Context, input json.RawMessage) (*api.DeleteResult, error) {
+	r, err := w.newRequest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if workflow.GetVersion(ctx, "bound-delete", workflow.DefaultVersion, 1) == 1 {
+		// Without the id, a late second attempt could delete a newer cluster of that name.
+		if err := workflow.ExecuteActivity(w.asCheck(ctx, "Find the cluster"), act().BindDelete, input).Get(ctx, &input); err != nil {
+			return nil, fail(err)
+		}
+		ctx = r.outlastCancel()
+	}
+	result, err := r.run(ctx, "Submit the request", act().SubmitDelete, input)
 	if err != nil || result.Deleted.DryRun {
 		return result.Deleted, err
 	}
@@ -47,47 +57,123 @@ func (w *Workflows) DeleteCluster(ctx workflow.Context, request json.RawMessage)
 	return result.Deleted, fail(err)
 }
 
-func (w *Workflows) request(
-	ctx workflow.Context, summary string, submit func(context.Context, json.RawMessage) (api.Accepted, error), request json.RawMessage,
-) (outcome, error) {
-	var accepted api.Accepted
-	err := workflow.SetQueryHandlerWithOptions(ctx, api.QueryAccepted, func() (api.Accepted, error) { return accepted, nil },
+// request is one run of ApplyCluster or DeleteCluster.
+type request struct {
+	workflows *Workflows
+	root      workflow.Context
+	accepted  api.Accepted
+	page      requestPage
+	outcomes  workflow.ReceiveChannel
+	outcome   *lifecycle.Outcome
+}
+
+type submitFunc func(context.Context, json.RawMessage) (api.Accepted, error)
+
+func (w *Workflows) newRequest(ctx workflow.Context) (*request, error) {
+	r := &request{workflows: w, root: ctx, outcomes: workflow.GetSignalChannel(ctx, activities.SignalOutcome)}
+	r.page.namespace = workflow.GetInfo(ctx).Namespace
+	return r, workflow.SetQueryHandlerWithOptions(ctx, api.QueryAccepted, func() (api.Accepted, error) { return r.accepted, nil },
 		workflow.QueryHandlerOptions{Description: "The generation at which the cluster took this request, or 0 until it has"})
-	if err != nil {
-		return outcome{}, err
+}
+
+func (r *request) show() { workflow.SetCurrentDetails(r.root, r.page.String()) }
+
+func (r *request) outlastCancel() workflow.Context {
+	steady, _ := workflow.NewDisconnectedContext(r.root)
+	workflow.Go(steady, func(ctx workflow.Context) {
+		r.root.Done().Receive(ctx, nil)
+		r.page.cancelled = true
+		r.show()
+	})
+	return steady
+}
+
+// answered reports whether the cluster has sent the outcome.
+func (r *request) answered() bool {
+	return r.outcome != nil || r.outcomes.ReceiveAsync(&r.outcome) && r.outcome != nil
+}
+
+func (r *request) run(ctx workflow.Context, summary string, submit submitFunc, input json.RawMessage) (lifecycle.Outcome, error) {
+	defer func() { r.page.ended = true; r.show() }()
+	err := r.submit(ctx, summary, submit, input)
+	if preview := r.accepted.DryRun; preview != nil {
+		r.accepted = api.Accepted{}
+		return lifecycle.Outcome{Deleted: preview}, nil
 	}
-	outcomes := workflow.GetSignalChannel(ctx, signalOutcome)
-	err = workflow.ExecuteActivity(w.asCheck(ctx, summary), submit, request).Get(ctx, &accepted)
-	if accepted.DryRun != nil {
-		preview := outcome{Deleted: accepted.DryRun}
-		accepted = api.Accepted{}
-		return preview, nil
-	}
-	if err == nil {
-		workflow.SetCurrentDetails(ctx, "The workflow "+markdownText(api.ClusterWorkflowID(accepted.Name))+" has taken the request, and shows its progress.")
-		err = w.awaitOutcome(ctx, outcomes, accepted)
+	if err == nil && r.accepted.Name != "" {
+		r.follow(ctx)
+		err = r.awaitOutcome(ctx)
 	}
 	// An outcome counts even after an error: a second attempt to submit may have found the cluster gone already.
-	var result outcome
-	if !outcomes.ReceiveAsync(&result) {
-		return result, fail(err)
+	switch {
+	case !r.answered():
+		return lifecycle.Outcome{}, fail(err)
+	case r.outcome.Failure != nil:
+		return *r.outcome, activities.Failure(r.outcome.Failure)
+	default:
+		return *r.outcome, nil
 	}
-	if result.Failure != nil {
-		return result, activities.Failure(result.Failure)
+}
+
+// submit tries again for as long as the cluster is busy with other requests.
+func (r *request) submit(ctx workflow.Context, summary string, submit submitFunc, input json.RawMessage) error {
+	options := workflow.GetActivityOptions(r.workflows.asCheck(ctx, summary))
+	// A crowd that came at once must not come back at once.
+	spread := 0.5 + float64(crc32.ChecksumIEEE([]byte(workflow.GetInfo(ctx).OriginalRunID))%100)/100
+	for try, start := 1, workflow.Now(ctx); ; try++ {
+		submitted := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), submit, input)
+		if r.supersededBefore(ctx, submitted) {
+			return nil
+		}
+		err := submitted.Get(ctx, &r.accepted)
+		switch {
+		case !isOfType(err, api.Busy):
+			return err
+		case workflow.Now(ctx).Sub(start) > turnPatience:
+			return failf(api.Unavailable, "the cluster was too busy with other requests to take this one within %s, and it changes nothing", turnPatience)
+		}
+		options.ActivityID = fmt.Sprint(activities.RetryPrefix, try)
+		if err := workflow.Sleep(ctx, time.Duration(spread*float64(min(time.Second<<min(try, 6), time.Minute)))); err != nil {
+			return err
+		}
 	}
-	return result, nil
+}
+
+// supersededBefore reports whether a lost reply has left the submission open, although a newer request has taken over.
+// Another attempt could then undo that one.
+func (r *request) supersededBefore(ctx workflow.Context, submitted workflow.Future) bool {
+	superseded := func() bool {
+		return !submitted.IsReady() && r.answered() && r.outcome.Failure != nil && r.outcome.Failure.Type == api.Superseded
+	}
+	return workflow.Await(ctx, func() bool { return submitted.IsReady() || superseded() }) == nil && superseded() &&
+		workflow.GetVersion(ctx, "superseded-submission", workflow.DefaultVersion, 1) == 1
+}
+
+// follow keeps the page up to date with the cluster's headlines.
+func (r *request) follow(ctx workflow.Context) {
+	r.page.cluster, r.page.generation, r.page.headline.Paused = r.accepted.Name, r.accepted.Generation, r.accepted.Paused
+	r.show()
+	headlines := workflow.GetSignalChannel(ctx, activities.SignalHeadline)
+	workflow.Go(ctx, func(ctx workflow.Context) {
+		for {
+			var headline lifecycle.Headline
+			headlines.Receive(ctx, &headline)
+			r.page.headline = headline
+			r.show()
+		}
+	})
 }
 
 // awaitOutcome looks in on the cluster now and then, since a terminated workflow sends no word.
-func (w *Workflows) awaitOutcome(ctx workflow.Context, outcomes workflow.ReceiveChannel, accepted api.Accepted) error {
+func (r *request) awaitOutcome(ctx workflow.Context) error {
 	for patience := 30 * time.Second; ; patience = min(2*patience, time.Hour) {
 		arrived, err := workflow.AwaitWithOptions(ctx,
-			workflow.AwaitOptions{Timeout: patience, TimerOptions: workflow.TimerOptions{Summary: "Wait for the cluster"}},
-			func() bool { return outcomes.Len() > 0 })
+			workflow.AwaitOptions{Timeout: patience, TimerOptions: workflow.TimerOptions{Summary: "Wait for the cluster"}}, r.answered)
 		if arrived || err != nil {
 			return err
 		}
-		if err := workflow.ExecuteActivity(w.asMessage(ctx, "Check that the cluster is still there"), act().CheckCluster, accepted).Get(ctx, nil); err != nil {
+		looking := r.workflows.asMessage(ctx, "Check that the cluster is still there")
+		if err := workflow.ExecuteActivity(looking, act().CheckCluster, r.accepted).Get(ctx, nil); err != nil {
 			return err
 		}
 	}

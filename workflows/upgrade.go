@@ -10,6 +10,7 @@ import (
 	"github.com/slipway-eks/slipway/internal/addon"
 	"github.com/slipway-eks/slipway/internal/deploy"
 	"github.com/slipway-eks/slipway/internal/eks"
+	"github.com/slipway-eks/slipway/internal/lifecycle"
 	"github.com/slipway-eks/slipway/internal/upgrade"
 )
 
@@ -19,8 +20,9 @@ const signalHold = "hold"
 // UpgradeInput is the input of UpgradeCluster.
 type UpgradeInput struct {
 	Pass
-	Desired deploy.Desired  `json:"desired"`
-	Upgrade upgrade.Upgrade `json:"upgrade"`
+	Desired  deploy.Desired  `json:"desired"`
+	Underway deploy.Underway `json:"underway,omitzero"`
+	Upgrade  upgrade.Upgrade `json:"upgrade"`
 	// OnlyUnfinished stops it after the stage that an earlier run had begun.
 	OnlyUnfinished bool `json:"onlyUnfinished,omitempty"`
 }
@@ -31,15 +33,6 @@ type UpgradeResult struct {
 	Held bool `json:"held,omitempty"`
 }
 
-// upgradeFacts are how far an upgrade has come.
-type upgradeFacts struct {
-	Begun  upgrade.Stage `json:"begun,omitzero"`
-	Passed upgrade.Stage `json:"passed,omitzero"`
-	// Running is the control plane's version, and NodeImage that of Karpenter's nodes.
-	Running   api.Version `json:"running,omitempty"`
-	NodeImage string      `json:"nodeImage,omitempty"`
-}
-
 // UpgradeCluster takes a cluster through the stages that it still lacks, one at a time, with a health gate after each.
 func (w *Workflows) UpgradeCluster(ctx workflow.Context, in UpgradeInput) (UpgradeResult, error) {
 	g, err := w.newGraph(ctx, in.Pass)
@@ -47,7 +40,7 @@ func (w *Workflows) UpgradeCluster(ctx workflow.Context, in UpgradeInput) (Upgra
 		return UpgradeResult{}, err
 	}
 	plan := add(g, "Plan the upgrade", act().PlanUpgrade, given(in.Upgrade))
-	plan.reveal(g, func(known *facts, value activities.UpgradePlan) { known.Upgrade.Running = value.Running })
+	plan.reveal(g, func(known *lifecycle.Facts, value activities.UpgradePlan) { known.Upgrade.Running = value.Running })
 	if err := g.run(ctx); err != nil {
 		return UpgradeResult{}, err
 	}
@@ -56,8 +49,8 @@ func (w *Workflows) UpgradeCluster(ctx workflow.Context, in UpgradeInput) (Upgra
 		stages = stages[:1+slices.IndexFunc(stages, func(stage upgrade.Stage) bool { return stage.Name() == in.Upgrade.Stage.Name() })]
 	}
 	hold := workflow.GetSignalChannelWithOptions(ctx, signalHold, workflow.SignalChannelOptions{Description: "For Slipway's own use"})
-	for _, stage := range stages {
-		if hold.ReceiveAsync(nil) {
+	for i, stage := range stages {
+		if hold.ReceiveAsync(nil) || i > 0 && historyIsFull(ctx) {
 			return UpgradeResult{Held: true}, nil
 		}
 		g.steps = nil
@@ -69,6 +62,13 @@ func (w *Workflows) UpgradeCluster(ctx workflow.Context, in UpgradeInput) (Upgra
 	}
 	hold.ReceiveAsync(nil) // The end is a safe point too.
 	return UpgradeResult{Held: in.OnlyUnfinished}, nil
+}
+
+// historyIsFull has a large cluster's upgrade go on in a new child, well before Temporal would end this one.
+func historyIsFull(ctx workflow.Context) bool {
+	info := workflow.GetInfo(ctx)
+	return (info.GetCurrentHistorySize() > fullHistoryBytes || info.GetCurrentHistoryLength() > fullHistoryEvents) &&
+		workflow.GetVersion(ctx, "full-upgrade", workflow.DefaultVersion, 1) == 1
 }
 
 // stageGraph adds the steps of one stage.
@@ -90,7 +90,7 @@ func (s stageGraph) build() {
 		held := s.setNodeImage("hold Karpenter's nodes", given(addon.UnpinnedImage))
 		to := eks.ControlPlaneUpgrade{Version: version, Force: s.in.Upgrade.IgnoresInsights()}
 		add(g, s.stage.Name(), act().UpgradeControlPlane, given(to), held).
-			reveal(g, func(known *facts, _ activities.None) { known.Upgrade.Running = version })
+			reveal(g, func(known *lifecycle.Facts, _ activities.None) { known.Upgrade.Running = version })
 	case upgrade.EKSAddons:
 		// One at a time, since each restarts something that every pod depends on.
 		for _, name := range eks.Addons() {
@@ -103,7 +103,7 @@ func (s stageGraph) build() {
 		add(g, s.stage.Name(), act().AwaitKarpenterNodes, s.checkpoint, s.setNodeImage("pin the image", image.output, image.step))
 	}
 	add(g, s.named("health gate"), act().AwaitHealth, s.checkpoint, g.steps...).
-		reveal(g, func(known *facts, _ activities.None) { known.Upgrade.Passed = s.stage })
+		reveal(g, func(known *lifecycle.Facts, _ activities.None) { known.Upgrade.Passed = s.stage })
 }
 
 func (s stageGraph) named(part string) string { return s.stage.Name() + ": " + part }
@@ -136,7 +136,7 @@ func (s stageGraph) addMoves() {
 func (s stageGraph) setNodeImage(title string, image func() string, after ...*step) *step {
 	recorded := add(s.graph, s.named("record the image"), act().MirrorSpec, func() deploy.Mirrored {
 		s.infrastructure.NodeImage, s.unsent.Facts.Upgrade.NodeImage = image(), image()
-		return deploy.Mirrored{Desired: s.in.Desired}
+		return deploy.Mirrored{Desired: s.in.Desired, Underway: s.in.Underway}
 	}, after...)
 	karpenter, _ := s.in.Desired.Addons.Find(api.AddonKarpenter)
 	return add(s.graph, s.named(title), act().EnsureAddonObjects, given(karpenter), recorded.step).step

@@ -1,8 +1,8 @@
 // Package workflows holds the order of Slipway's steps. It is deterministic and does no I/O.
 //
 // ApplyCluster and DeleteCluster hand a request to ReconcileCluster, the one
-// workflow that owns a cluster, and wait for its word. ReconcileCluster runs the
-// others as children, each a graph of activities.
+// workflow that owns a cluster, and wait for its word. ReconcileCluster carries out
+// what package lifecycle decides, and runs the others as children, each a graph of activities.
 package workflows
 
 import (
@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-eks/slipway/activities"
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/addon"
+	"github.com/slipway-eks/slipway/internal/lifecycle"
 )
 
 // Workflows holds the worker's settings. None of them decides a step, so workers may differ in them.
@@ -29,29 +30,44 @@ type Workflows struct {
 	PassEnded func(cluster string, work Work, failure api.ErrorType)
 	// Catalog is read only by queries, which leave no history.
 	Catalog addon.Catalog
+	// HasPausedAttribute says that the namespace has [api.AttributePaused].
+	HasPausedAttribute bool
 }
 
-// Register adds every workflow to a worker or a replayer.
+// Work is how much a pass does.
+type Work = lifecycle.Work
+
+// The kinds of pass. Each includes those before it.
+const (
+	// WorkCheck only looks.
+	WorkCheck = lifecycle.WorkCheck
+	// WorkRepair runs every step, but leaves addons that have failed to a person.
+	WorkRepair = lifecycle.WorkRepair
+	// WorkFull runs every step.
+	WorkFull = lifecycle.WorkFull
+)
+
+// Register adds every workflow to a worker or a replayer, which should also have [SignalOrder].
 func (w *Workflows) Register(registry worker.WorkflowRegistry) {
 	register := func(name string, function any) {
 		registry.RegisterWorkflowWithOptions(function, workflow.RegisterOptions{Name: name})
 	}
-	register(api.WorkflowApplyCluster, w.ApplyCluster)
-	register(api.WorkflowPlanCluster, w.PlanCluster)
-	register(api.WorkflowDeleteCluster, w.DeleteCluster)
-	register(api.WorkflowReconcileCluster, w.ReconcileCluster)
-	register(api.WorkflowProvisionCluster, w.ProvisionCluster)
-	register(api.WorkflowImportCluster, w.ImportCluster)
-	register(api.WorkflowInstallAddon, w.InstallAddon)
-	register(api.WorkflowRemoveAddon, w.RemoveAddon)
-	register(api.WorkflowUpgradeCluster, w.UpgradeCluster)
-	register(api.WorkflowWatchCluster, w.WatchCluster)
-	register(api.WorkflowDetachCluster, w.DetachCluster)
-	register(api.WorkflowDrainCluster, w.DrainCluster)
-	register(api.WorkflowDestroyCluster, w.DestroyCluster)
-	register(api.WorkflowSyncLoadBalancer, w.SyncLoadBalancer)
-	register(api.WorkflowSyncDNS, w.SyncDNS)
-	register(api.WorkflowSyncVolume, w.SyncVolume)
+	register(api.WorkflowApplyCluster, guard(w.ApplyCluster, refuseRequest))
+	register(api.WorkflowPlanCluster, guard(w.PlanCluster, refuseRequest))
+	register(api.WorkflowDeleteCluster, guard(w.DeleteCluster, refuseRequest))
+	register(api.WorkflowReconcileCluster, guardPlain(w.ReconcileCluster, recallAfterReset))
+	register(api.WorkflowProvisionCluster, guard(w.ProvisionCluster, refuseWork))
+	register(api.WorkflowImportCluster, guard(w.ImportCluster, refuseWork))
+	register(api.WorkflowInstallAddon, guardPlain(w.InstallAddon, refuseWork))
+	register(api.WorkflowRemoveAddon, guardPlain(w.RemoveAddon, refuseWork))
+	register(api.WorkflowUpgradeCluster, guard(w.UpgradeCluster, refuseWork))
+	register(api.WorkflowWatchCluster, guardPlain(w.WatchCluster, refuseWork))
+	register(api.WorkflowDetachCluster, guardPlain(w.DetachCluster, refuseWork))
+	register(api.WorkflowDrainCluster, guardPlain(w.DrainCluster, refuseWork))
+	register(api.WorkflowDestroyCluster, guard(w.DestroyCluster, refuseWork))
+	register(api.WorkflowSyncLoadBalancer, guard(w.SyncLoadBalancer, refuseWork))
+	register(api.WorkflowSyncDNS, guard(w.SyncDNS, refuseWork))
+	register(api.WorkflowSyncVolume, guard(w.SyncVolume, refuseWork))
 }
 
 // act only names activities: the worker holds the real ones.
@@ -101,4 +117,8 @@ func fail(err error) error {
 
 func failf(kind api.ErrorType, format string, args ...any) error {
 	return activities.Failure(api.Errorf(kind, format, args...))
+}
+
+func isOfType(err error, kind api.ErrorType) bool {
+	return err != nil && activities.Cause(err).Type == kind
 }

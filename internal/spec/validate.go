@@ -38,6 +38,9 @@ func Validate(spec api.Spec) []api.Problem {
 	c.addons(spec)
 	oneOf(c, "drift.mode", spec.Drift.Mode)
 	c.controllers(spec)
+	c.atMost("addons", len(spec.Addons), api.MaxAddons)
+	c.atMost("nodeGroups", len(spec.NodeGroups), api.MaxNodeGroups)
+	c.atMost("dns.zones", len(spec.DNS.Zones), api.MaxZones)
 	if data, err := json.Marshal(spec); err == nil && len(data) > api.MaxSpecBytes {
 		c.problems = append(c.problems, tooLarge(0))
 	}
@@ -78,6 +81,12 @@ func (c *checker) imported(spec api.Spec) {
 	if spec.KubeContext != "" {
 		c.printable("kubeContext", spec.KubeContext)
 		c.absent("aws.clusterName", spec.AWS.ClusterName, "names an EKS cluster, and kubeContext one that is not; keep one")
+	}
+}
+
+func (c *checker) atMost(field string, count, limit int) {
+	if count > limit {
+		c.add(field, "has %d items; a spec may have %d", count, limit)
 	}
 }
 

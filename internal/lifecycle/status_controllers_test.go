@@ -1,4 +1,4 @@
-package workflows
+package lifecycle
 
 import (
 	"testing"
@@ -9,7 +9,7 @@ import (
 )
 
 func TestControllersSayThatAVersionIsUntested(t *testing.T) {
-	e := &entity{watch: &watch{}}
+	e := &State{Run: Run{Watcher: &Watcher{}}}
 	e.Desired.Record.Spec.AWS.Region = "us-east-1"
 	e.Controllers = []api.ControllerStatus{{Name: api.ControllerService, Running: true, Reason: "a limit"}}
 	for version, want := range map[api.Version]string{

@@ -1,0 +1,57 @@
+package lifecycle
+
+import "github.com/slipway-eks/slipway/api"
+
+func (s *State) putAddon(name string, progress AddonProgress) {
+	if s.AddonStates == nil {
+		s.AddonStates = map[string]AddonProgress{}
+	}
+	s.AddonStates[name] = progress
+}
+
+// SetAddon keeps the generation at which the addon was last Ready.
+func (s *State) SetAddon(name string, state api.AddonState, message string) {
+	s.putAddon(name, AddonProgress{State: state, Message: s.brief(message), ReadyGeneration: s.AddonStates[name].ReadyGeneration})
+}
+
+// ReadyAddon notes that an addon is as a generation wants it.
+func (s *State) ReadyAddon(name string, generation int64) {
+	s.putAddon(name, AddonProgress{State: api.AddonReady, ReadyGeneration: generation})
+}
+
+// FailAddon leaves an addon Pending if the failure may go away by itself.
+func (s *State) FailAddon(name string, failure *api.Error) {
+	failed := AddonProgress{State: api.AddonPending, Message: s.brief(failure.Message), ReadyGeneration: s.AddonStates[name].ReadyGeneration}
+	if lasting(failure) {
+		failed.State, failed.Failure = api.AddonFailed, failure.Type
+	}
+	s.putAddon(name, failed)
+}
+
+// FailureOf returns nil unless the addon has failed.
+func (s *State) FailureOf(name string) *api.Error {
+	if known := s.AddonStates[name]; known.State == api.AddonFailed {
+		return &api.Error{Type: known.Failure, Message: known.Message}
+	}
+	return nil
+}
+
+// FailedAddons returns nil unless one has failed.
+func (s *State) FailedAddons() *api.Error {
+	var failures []*api.Error
+	for _, instance := range s.Present() {
+		failures = append(failures, s.FailureOf(instance.Name))
+	}
+	return Combine(failures...)
+}
+
+// UnhealthyAddons returns nil unless the watcher has seen a workload fail.
+func (s *State) UnhealthyAddons() *api.Error {
+	var failures []*api.Error
+	for _, instance := range s.Desired.Addons {
+		if reason := s.Unhealthy[instance.Name]; reason != "" {
+			failures = append(failures, api.Errorf(api.NotReady, "%s: %s", instance.Name, reason))
+		}
+	}
+	return Combine(failures...)
+}

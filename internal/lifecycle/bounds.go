@@ -1,0 +1,97 @@
+package lifecycle
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slipway-eks/slipway/api"
+)
+
+// MaxWaiters is how many requests may wait for one cluster.
+const MaxWaiters = 2000
+
+// Temporal ends a workflow whose payload passes 2 MiB, or whose commands in one task pass 4 MiB.
+const (
+	maxStateBytes = 1792 << 10
+	// maxWaiterBytes leaves each of the most waiters an id of 128 bytes.
+	maxWaiterBytes = MaxWaiters * (128 + 36)
+	// maxFollowers is how many of the waiters are sent each step.
+	maxFollowers         = 10
+	maxRecentRequests    = 50
+	maxAddonsAtOnce      = 16
+	maxEvents            = 100
+	maxEventBytes        = 2000
+	maxWarnings          = 100
+	maxWarningBytes      = 1000
+	maxFailureBytes      = 16 << 10
+	maxDrift             = 20
+	maxReportedResources = 5000
+)
+
+const moreWarnings = "there are more warnings than a status has room for"
+
+// AddEvent drops the oldest event to make room.
+func (s *State) AddEvent(now time.Time, event api.Event) {
+	if event.Time.IsZero() {
+		event.Time = now
+	}
+	event.Message = shorten(event.Message, maxEventBytes)
+	s.Events = lastOf(append(s.Events, event), maxEvents)
+}
+
+func (m *machine) logEvents(events ...api.Event) {
+	for _, event := range events {
+		m.AddEvent(m.now, event)
+		m.do(Log{Event: event})
+	}
+}
+
+func (m *machine) log(reason, format string, args ...any) {
+	m.logEvents(api.Event{Reason: reason, Message: fmt.Sprintf(format, args...)})
+}
+
+// withWarnings keeps the first ones, and says that it has left others out.
+func withWarnings(warnings []string, more ...string) []string {
+	for _, warning := range more {
+		if len(warnings) > maxWarnings {
+			break
+		}
+		if warning = shorten(warning, maxWarningBytes); !slices.Contains(warnings, warning) {
+			warnings = append(warnings, warning)
+		}
+	}
+	if len(warnings) > maxWarnings {
+		return append(warnings[:maxWarnings], moreWarnings)
+	}
+	return warnings
+}
+
+// brief gives a step's or an addon's message its share of the status, which is the smaller the more of them there are.
+func (s *State) brief(message string) string {
+	const shared, fixedSteps = 200 << 10, 40
+	return shorten(message, shared/(fixedSteps+2*len(s.Desired.Record.Spec.NodeGroups)+2*(len(s.Desired.Addons)+len(s.Removals))))
+}
+
+func shorten(text string, bytes int) string {
+	if len(text) <= bytes {
+		return text
+	}
+	return strings.ToValidUTF8(text[:bytes], "") + "…"
+}
+
+// Combine gives the type of the first failure that needs a person, and all the messages. It passes over nils.
+func Combine(failures ...*api.Error) *api.Error {
+	if failures = without(failures, func(failure *api.Error) bool { return failure == nil }); len(failures) == 0 {
+		return nil
+	}
+	lead := max(0, slices.IndexFunc(failures, lasting))
+	messages := []string{failures[lead].Message}
+	for i, failure := range failures {
+		if i != lead {
+			messages = append(messages, failure.Message)
+		}
+	}
+	return &api.Error{Type: failures[lead].Type, Message: shorten(strings.Join(messages, "\n"), maxFailureBytes)}
+}

@@ -1,0 +1,106 @@
+package lifecycle
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/addon"
+)
+
+// addons lists those that the cluster has, or is losing.
+func (s *State) addons() []api.AddonStatus {
+	addons := []api.AddonStatus{}
+	for _, instance := range s.Present() {
+		addons = append(addons, s.detailOf(instance).AddonStatus)
+	}
+	return byName(addons)
+}
+
+// detailOf is for an addon that is present.
+func (s *State) detailOf(instance addon.Instance) api.AddonDetail {
+	detail := instance.Detail(s.Desired.Record.Spec.Mode)
+	known := s.AddonStates[instance.Name]
+	switch {
+	case !s.Desired.Addons.Has(instance.Name) && known.State != api.AddonFailed:
+		detail.State, detail.Message = api.AddonDeleting, known.Message
+	case known.State == api.AddonReady && s.Unhealthy[instance.Name] != "":
+		detail.State, detail.Message = api.AddonDegraded, s.Unhealthy[instance.Name]
+	default:
+		detail.State, detail.Message = cmp.Or(known.State, api.AddonPending), known.Message
+	}
+	if move, waits := s.Upgrade.Move(instance.Name); waits {
+		detail.Version, detail.Message = move.From, cmp.Or(detail.Message, "the upgrade moves it to "+move.To)
+	}
+	return detail
+}
+
+func byName(addons []api.AddonStatus) []api.AddonStatus {
+	slices.SortFunc(addons, func(a, b api.AddonStatus) int { return cmp.Compare(a.Name, b.Name) })
+	return addons
+}
+
+// View is a state beside one worker's catalog. Workers may differ in that, so it is only for queries.
+type View struct {
+	State   *State
+	Catalog addon.Catalog
+}
+
+// Status also says which addons the catalog has a newer entry for.
+func (v View) Status() api.Status {
+	status := v.State.Status()
+	for i, addon := range status.Addons {
+		status.Addons[i].Available = v.offer(addon.Name)
+	}
+	return status
+}
+
+func (v View) offer(name string) string {
+	s := v.State
+	if instance, installed := s.Desired.Addons.Find(name); installed {
+		if offer, offered := v.Catalog.Offer(instance, s.RunningVersion(instance), s.Desired.Record.Spec.Mode); offered {
+			return offer.Version()
+		}
+	}
+	return ""
+}
+
+// details describes the cluster's addons, and the rest of the catalog.
+func (v View) details() (details []api.AddonDetail) {
+	var present addon.Set
+	if !v.State.Gone {
+		present = v.State.Present()
+	}
+	for _, instance := range present {
+		detail := v.State.detailOf(instance)
+		detail.Available = v.offer(instance.Name)
+		details = append(details, detail)
+	}
+	for _, entry := range v.Catalog {
+		if !present.Has(entry.Name) {
+			detail := addon.Instance{Entry: entry}.Detail(v.State.Desired.Record.Spec.Mode)
+			detail.State = api.AddonNotInstalled
+			details = append(details, detail)
+		}
+	}
+	return details
+}
+
+// Addons is the answer to the addons query.
+func (v View) Addons() api.AddonList {
+	var listing []api.AddonStatus
+	for _, detail := range v.details() {
+		listing = append(listing, detail.AddonStatus)
+	}
+	return api.AddonList{Addons: byName(listing)}
+}
+
+// Addon is the answer to the addon query.
+func (v View) Addon(name string) (api.AddonDetail, *api.Error) {
+	for _, detail := range v.details() {
+		if detail.Name == name {
+			return detail, nil
+		}
+	}
+	return api.AddonDetail{}, api.Errorf(api.NotFound, "%s has no addon %.80q; the query %s lists the ones that there are", v.State.Run.Name, name, api.QueryAddons)
+}

@@ -1,0 +1,149 @@
+package workflows
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway-eks/slipway/activities"
+	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/lifecycle"
+)
+
+// carryOut never blocks. What an effect comes to is posted as an event.
+func (s *shell) carryOut(effect lifecycle.Effect) {
+	ctx, name := s.steady, s.state.Run.Name
+	switch effect := effect.(type) {
+	case lifecycle.Judge:
+		s.judge(effect.Request)
+	case lifecycle.Answer:
+		s.answers[effect.ID] = effect
+	case lifecycle.Tell:
+		s.postAfter(workflow.ExecuteActivity(s.workflows.asMessage(ctx, "Answer the waiting requests"), act().Tell, effect.Notice), lifecycle.Told{})
+	case lifecycle.Brief:
+		news := activities.Briefing{Headline: effect.Headline, Waiters: effect.Waiters}
+		s.postAfter(workflow.ExecuteActivity(s.workflows.asCheck(ctx, "Show the waiting requests the step"), act().Brief, news), lifecycle.Briefed{})
+	case lifecycle.RunStage:
+		s.runStage(effect.Stage)
+	case lifecycle.RunAddon:
+		s.runAddon(effect.Index, effect.Job)
+	case lifecycle.HoldUpgrade:
+		child := s.upgrade
+		// This waits for the child to have started, and fails only if it has ended.
+		workflow.Go(ctx, func(ctx workflow.Context) { child.SignalChildWorkflow(ctx, signalHold, nil) })
+	case lifecycle.CancelPass:
+		cancel(&s.cancelPass)
+	case lifecycle.CountPass:
+		if tell := s.workflows.PassEnded; tell != nil && !workflow.IsReplaying(ctx) {
+			tell(name, effect.Work, effect.Failure)
+		}
+	case lifecycle.StartWatcher:
+		s.startWatcher(effect.Watched)
+	case lifecycle.CancelWatcher:
+		cancel(&s.cancelWatcher)
+	case lifecycle.SetTimer:
+		s.setTimer(effect)
+	case lifecycle.DrawCheck:
+		s.post(lifecycle.CheckDrawn{After: s.drawCheck()})
+	case lifecycle.Recall:
+		s.recall()
+	case lifecycle.Log:
+		workflow.GetLogger(ctx).Info(effect.Event.Reason, "cluster", name, "message", effect.Event.Message, "object", effect.Event.Object)
+	}
+}
+
+func cancel(work *workflow.CancelFunc) {
+	if *work != nil {
+		(*work)()
+	}
+	*work = nil
+}
+
+// postWhen posts the event that wait returns, unless that is nil.
+func (s *shell) postWhen(wait func(workflow.Context) lifecycle.Event) {
+	workflow.Go(s.steady, func(ctx workflow.Context) {
+		if event := wait(ctx); event != nil {
+			s.post(event)
+		}
+	})
+}
+
+// postAfter is for work whose failure changes nothing.
+func (s *shell) postAfter(work workflow.Future, event lifecycle.Event) {
+	s.postWhen(func(ctx workflow.Context) lifecycle.Event {
+		await(ctx, work.IsReady)
+		return event
+	})
+}
+
+func (s *shell) judge(request lifecycle.Requested) {
+	checking := s.workflows.asCheck(s.steady, "Check the request")
+	asked := activities.Admission{Name: s.state.Run.Name, Stored: s.state.Stored, Request: request.Body}
+	if request.Update == api.UpdateDelete {
+		verdict := workflow.ExecuteActivity(checking, act().AdmitDelete, activities.DeleteAdmission{Admission: asked, Teardown: s.state.Teardown})
+		s.postWhen(func(ctx workflow.Context) lifecycle.Event {
+			var deletion lifecycle.Deletion
+			if err := getWhole(ctx, verdict, &deletion); err != nil {
+				return lifecycle.Judged{Refusal: activities.Cause(err)}
+			}
+			return lifecycle.Judged{Deletion: &deletion}
+		})
+		return
+	}
+	admit := map[string]func(context.Context, activities.Admission) (deploy.Stored, error){
+		api.UpdateApply: act().AdmitApply, api.UpdateInstallAddon: act().AdmitInstallAddon,
+		api.UpdateConfigureAddon: act().AdmitConfigureAddon, api.UpdateDeleteAddon: act().AdmitDeleteAddon,
+	}[request.Update]
+	verdict := workflow.ExecuteActivity(checking, admit, asked)
+	s.postWhen(func(ctx workflow.Context) lifecycle.Event {
+		var next deploy.Stored
+		if err := getWhole(ctx, verdict, &next); err != nil {
+			return lifecycle.Judged{Refusal: activities.Cause(err)}
+		}
+		return lifecycle.Judged{Change: new(lifecycle.ChangeBetween(asked.Stored, next))}
+	})
+}
+
+func (s *shell) recall() {
+	memory := workflow.ExecuteActivity(s.workflows.asMessage(s.steady, "Take the state back from the latest run"), act().Recall, s.state.Run.Name)
+	s.postWhen(func(ctx workflow.Context) lifecycle.Event {
+		var recalled lifecycle.Recalled
+		if err := getWhole(ctx, memory, &recalled.Memory); err != nil {
+			recalled.Failure = activities.Cause(err)
+		}
+		return recalled
+	})
+}
+
+func (s *shell) setTimer(set lifecycle.SetTimer) {
+	cancel(&s.cancelTimer)
+	if set.At.IsZero() {
+		return
+	}
+	summary := "Wait for the next " + set.For.String() + " pass"
+	if set.For == lifecycle.WorkNone {
+		summary = "Wait for the first spec"
+	}
+	var timing workflow.Context
+	timing, s.cancelTimer = workflow.WithCancel(s.steady)
+	timer := workflow.NewTimerWithOptions(timing, max(0, set.At.Sub(workflow.Now(timing))), workflow.TimerOptions{Summary: summary})
+	s.postWhen(func(ctx workflow.Context) lifecycle.Event {
+		if timer.Get(ctx, nil) != nil {
+			return nil
+		}
+		return lifecycle.TimerFired{At: set.At}
+	})
+}
+
+// drawCheck spreads a fleet's checks out, by a fifth of the interval either way.
+func (s *shell) drawCheck() (pause time.Duration) {
+	// A number always decodes.
+	_ = workflow.SideEffect(s.steady, func(workflow.Context) any {
+		//workflowcheck:ignore
+		return time.Duration(float64(s.workflows.CheckInterval) * (0.8 + 0.4*rand.Float64()))
+	}).Get(&pause)
+	return pause
+}

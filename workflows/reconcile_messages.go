@@ -1,0 +1,168 @@
+package workflows
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway-eks/slipway/activities"
+	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/lifecycle"
+	"github.com/slipway-eks/slipway/workflows/internal/format1"
+)
+
+const internalUse = "For Slipway's own use"
+
+// listen sets up the signals, queries and Updates of ReconcileCluster.
+func (s *shell) listen(ctx workflow.Context) error {
+	s.signals = []signal{
+		command(ctx, api.SignalReconcile, "Check the cluster against its spec now", lifecycle.Reconciled{}),
+		command(ctx, api.SignalPause, "Stop all writes to the cluster", lifecycle.Paused{}),
+		command(ctx, api.SignalResume, "End a pause", lifecycle.Resumed{}),
+		report[lifecycle.Progress](ctx, signalProgress),
+		report[lifecycle.Digest](ctx, activities.SignalDigest),
+		report[lifecycle.Roster](ctx, activities.SignalControllers),
+	}
+	return errors.Join(
+		onQuery(ctx, s, api.QueryStatus, "The phase, addons, steps and conditions", lifecycle.View.Status),
+		onQuery(ctx, s, api.QuerySpec, "The stored spec, with its defaults", func(v lifecycle.View) api.Spec { return v.State.Desired.Record.Spec }),
+		onQuery(ctx, s, api.QueryAddons, "The addons, installed or not", lifecycle.View.Addons),
+		onQueryWith(ctx, s, api.QueryAddon, `One addon's configuration: {"name": "..."}`,
+			func(v lifecycle.View, query api.AddonQuery) (api.AddonDetail, *api.Error) { return v.Addon(query.Name) }),
+		onQuery(ctx, s, api.QueryEvents, "The latest events", func(v lifecycle.View) api.EventList { return v.State.EventList() }),
+		onQuery(ctx, s, activities.QueryStored, internalUse, func(v lifecycle.View) deploy.Stored { return v.State.Stored }),
+		onQuery(ctx, s, activities.QueryMemory, internalUse, func(v lifecycle.View) lifecycle.State { return v.State.CarryOver() }),
+		onQueryWith(ctx, s, activities.QueryOwes, internalUse,
+			func(v lifecycle.View, waiter lifecycle.Execution) (bool, *api.Error) {
+				return v.State.Owes(waiter), nil
+			}),
+		s.onUpdate(ctx, api.UpdateApply, `Replace the spec: {"spec": {...}}`),
+		s.onUpdate(ctx, api.UpdateInstallAddon, `Install an addon: {"name": "...", "values": {...}}`),
+		s.onUpdate(ctx, api.UpdateConfigureAddon, `Change an addon: {"name": "...", "values": {...}}`),
+		s.onUpdate(ctx, api.UpdateDeleteAddon, `Delete an addon: {"name": "..."}`),
+		s.onUpdate(ctx, api.UpdateDelete, `Delete the cluster: {"name": "...", "action": "destroy"}`),
+	)
+}
+
+// signal is one name's channel. take returns nil if it has nothing that decodes.
+type signal struct {
+	name    string
+	channel workflow.ReceiveChannel
+	take    func() lifecycle.Event
+}
+
+// command ignores the signal's input, whatever a person typed there.
+func command(ctx workflow.Context, name, description string, event lifecycle.Event) signal {
+	channel := workflow.GetSignalChannelWithOptions(ctx, name, workflow.SignalChannelOptions{Description: description})
+	return signal{name, channel, func() lifecycle.Event {
+		if !channel.ReceiveAsync(nil) {
+			return nil
+		}
+		return event
+	}}
+}
+
+// report is one of Slipway's own signals.
+func report[News lifecycle.Event](ctx workflow.Context, name string) signal {
+	channel := workflow.GetSignalChannelWithOptions(ctx, name, workflow.SignalChannelOptions{Description: internalUse})
+	return signal{name, channel, func() lifecycle.Event {
+		var news News
+		if !channel.ReceiveAsync(&news) {
+			return nil
+		}
+		return news
+	}}
+}
+
+func (s *shell) hasSignals() bool {
+	return slices.ContainsFunc(s.signals, func(each signal) bool { return each.channel.Len() > 0 })
+}
+
+// takeSignals returns them in the order in which they came, as far as [SignalOrder] has noted it.
+func (s *shell) takeSignals() (events []lifecycle.Event) {
+	for order := []string(nil); s.hasSignals(); order = order[min(1, len(order)):] {
+		order = append(order, takeArrivals(s.steady)...)
+		at := slices.IndexFunc(s.signals, func(each signal) bool { return each.channel.Len() > 0 && (len(order) == 0 || order[0] == each.name) })
+		if at < 0 {
+			continue
+		}
+		if event := s.signals[at].take(); event != nil {
+			events = append(events, event)
+		}
+	}
+	return events
+}
+
+func (s *shell) view() (lifecycle.View, *api.Error) {
+	view := lifecycle.View{State: &s.state, Catalog: s.workflows.Catalog}
+	if s.earlier != nil {
+		view.State = new(s.earlier.State())
+	}
+	if s.state.Run.Recalling {
+		return view, api.Errorf(api.Unavailable, "the workflow of %s is taking its state back after a Reset or a Terminate; ask again in a moment", s.state.Run.Name)
+	}
+	return view, nil
+}
+
+func onQuery[Answer any](ctx workflow.Context, s *shell, name, description string, answer func(lifecycle.View) Answer) error {
+	return workflow.SetQueryHandlerWithOptions(ctx, name, func() (none Answer, _ error) {
+		view, failure := s.view()
+		if failure != nil {
+			return none, activities.Failure(failure)
+		}
+		return answer(view), nil
+	}, workflow.QueryHandlerOptions{Description: description})
+}
+
+func onQueryWith[Question, Answer any](ctx workflow.Context, s *shell, name, description string, answer func(lifecycle.View, Question) (Answer, *api.Error)) error {
+	return workflow.SetQueryHandlerWithOptions(ctx, name, func(question Question) (given Answer, _ error) {
+		view, failure := s.view()
+		if failure == nil {
+			given, failure = answer(view, question)
+		}
+		if failure != nil {
+			return given, activities.Failure(failure)
+		}
+		return given, nil
+	}, workflow.QueryHandlerOptions{Description: description})
+}
+
+// onUpdate's handler returns once the request is stored. It never waits for the work.
+func (s *shell) onUpdate(ctx workflow.Context, name, description string) error {
+	validate := func(ctx workflow.Context, body json.RawMessage, _ *lifecycle.Execution) error {
+		switch turnaway := s.state.Turnaway(); {
+		// There is room for the request's options, and for indenting.
+		case len(body) > 2*api.MaxSpecBytes || !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")):
+			return failf(api.InvalidSpec, "the input must be one JSON object of at most %d KiB. %s", api.MaxSpecBytes>>10, description)
+		case wasReset(ctx):
+			return activities.Failure(lifecycle.Busy("the cluster's workflow has just been reset"))
+		case turnaway != nil:
+			return activities.Failure(turnaway)
+		default:
+			return nil
+		}
+	}
+	handle := func(ctx workflow.Context, body json.RawMessage, waiter *lifecycle.Execution) (api.Accepted, error) {
+		request := lifecycle.Requested{ID: workflow.GetCurrentUpdateInfo(ctx).ID, Update: name, Body: body, Waiter: waiter}
+		ctx, _ = workflow.NewDisconnectedContext(ctx)
+		if s.earlier != nil {
+			if accepted, err := s.earlier.Update(ctx, request); !errors.Is(err, format1.ErrLeft) {
+				return accepted, err
+			}
+		}
+		s.weigh(request)
+		s.post(request)
+		await(ctx, func() bool { return s.answers[request.ID].ID != "" })
+		answer := s.answers[request.ID]
+		delete(s.answers, request.ID)
+		if answer.Refusal != nil {
+			return api.Accepted{}, activities.Failure(answer.Refusal)
+		}
+		return answer.Accepted, nil
+	}
+	return workflow.SetUpdateHandlerWithOptions(ctx, name, handle, workflow.UpdateHandlerOptions{Validator: validate, Description: description})
+}
