@@ -24,15 +24,16 @@ func guard[In, Out any](
 		if err != nil {
 			return none, err
 		}
-		present := firstNewTask(ctx, "reset")
-		rewound := func() bool { return wasReset(ctx) && present() }
 		var out Out
-		ended := false
-		if !rewound() {
-			workflow.Go(ctx, func(ctx workflow.Context) { out, err = run(ctx, in); ended = true })
-		}
+		var ended, rewound bool
+		workflow.Go(workflow.WithValue(ctx, rewoundKey{}, &rewound), func(ctx workflow.Context) { out, err = run(ctx, in); ended = true })
+		present := firstNewTask(ctx, "reset")
 		steady, _ := workflow.NewDisconnectedContext(ctx)
-		if await(steady, func() bool { return rewound() || ended }); rewound() {
+		await(steady, func() bool {
+			rewound = wasReset(ctx) && present()
+			return rewound || ended
+		})
+		if rewound {
 			return none, afterReset(ctx)
 		}
 		return out, err
@@ -46,6 +47,14 @@ func guardPlain[In any](run func(workflow.Context, In) error, afterReset func(wo
 		_, err := guarded(ctx, input)
 		return err
 	}
+}
+
+type rewoundKey struct{}
+
+// isRewound tells a query that the run has ended for a Reset, and knows only an old state.
+func isRewound(ctx workflow.Context) bool {
+	rewound, guarded := ctx.Value(rewoundKey{}).(*bool)
+	return guarded && *rewound
 }
 
 // wasReset is true from the start of a reset run's history, so it must not decide a command by itself.

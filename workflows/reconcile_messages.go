@@ -97,12 +97,13 @@ func (s *shell) takeSignals() (events []lifecycle.Event) {
 	return events
 }
 
-func (s *shell) view() (lifecycle.View, *api.Error) {
+// view refuses all queries while the state is being taken back. Of a rewound run, only a recall may want the old state.
+func (s *shell) view(query string) (lifecycle.View, *api.Error) {
 	view := lifecycle.View{State: &s.state, Catalog: s.workflows.Catalog}
 	if s.earlier != nil {
 		view.State = new(s.earlier.State())
 	}
-	if s.state.Run.Recalling {
+	if s.state.Run.Recalling || isRewound(s.root) && query != activities.QueryMemory {
 		return view, api.Errorf(api.Unavailable, "the workflow of %s is taking its state back after a Reset or a Terminate; ask again in a moment", s.state.Run.Name)
 	}
 	return view, nil
@@ -110,7 +111,7 @@ func (s *shell) view() (lifecycle.View, *api.Error) {
 
 func onQuery[Answer any](ctx workflow.Context, s *shell, name, description string, answer func(lifecycle.View) Answer) error {
 	return workflow.SetQueryHandlerWithOptions(ctx, name, func() (none Answer, _ error) {
-		view, failure := s.view()
+		view, failure := s.view(name)
 		if failure != nil {
 			return none, activities.Failure(failure)
 		}
@@ -120,7 +121,7 @@ func onQuery[Answer any](ctx workflow.Context, s *shell, name, description strin
 
 func onQueryWith[Question, Answer any](ctx workflow.Context, s *shell, name, description string, answer func(lifecycle.View, Question) (Answer, *api.Error)) error {
 	return workflow.SetQueryHandlerWithOptions(ctx, name, func(question Question) (given Answer, _ error) {
-		view, failure := s.view()
+		view, failure := s.view(name)
 		if failure == nil {
 			given, failure = answer(view, question)
 		}
