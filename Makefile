@@ -14,7 +14,7 @@ RACED := TestMainPathDriftInTheClusterIsRepairedWithoutHelm|TestServiceGetsALoad
 
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build dist demo test e2e chaos race conformance bench histories golden docs lint
+.PHONY: build dist demo test e2e chaos race limits conformance bench histories golden docs lint
 
 build: ## bin/slipway
 	go build -o bin/slipway .
@@ -40,6 +40,9 @@ chaos: ## the whole crash sweep; SEED=N chooses other points for its kills
 race: ## the worker's concurrent code, under the race detector
 	@scripts/test.sh -race -timeout 30m ./worker ./internal/controller/... ./internal/kube ./internal/helm ./internal/cloud/aws
 	@scripts/test.sh -race -timeout 30m -run '^($(RACED))$$' ./test/e2e
+
+limits: ## the largest spec that is allowed, and the most requests that may wait
+	@scripts/test.sh -count 1 -timeout 60m -parallel 1 -run '^TestLimit' ./test/e2e -whole
 
 conformance: ## the workload controllers' scenarios, beside kube-controller-manager
 	@scripts/test.sh -count 1 -timeout 30m -run '^TestScenarios$$' ./test/conformance -compare

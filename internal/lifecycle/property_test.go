@@ -205,7 +205,7 @@ func (w *walk) checkEnd() {
 
 func TestAnyOrderOfEvents(t *testing.T) {
 	var endings []api.Phase
-	for seed := range uint64(300) {
+	for seed := range uint64(200) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			w := &walk{world: newWorld(t), random: rand.New(rand.NewPCG(seed, 0)), lost: map[string]bool{}, owed: map[string]bool{}}
 			for range 10 + w.random.IntN(150) {

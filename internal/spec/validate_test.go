@@ -27,11 +27,22 @@ func TestRules(t *testing.T) {
 	for i := range 41 {
 		manyTags = append(manyTags, fmt.Sprintf("k%d: v", i))
 	}
+	list := func(count int, item string) string {
+		var items []string
+		for i := range count {
+			items = append(items, fmt.Sprintf(item, i))
+		}
+		return "[" + strings.Join(items, ", ") + "]"
+	}
 	// Each case replaces fields of a valid spec. It has one problem, or none.
 	for _, test := range [][2]string{
 		{"apiVersion: v2", "apiVersion:"},
 		{"name: " + strings.Repeat("a", 63), ""},
 		{"name: " + strings.Repeat("a", 64), "name: has 64 characters"},
+		{"addons: " + list(250, "{name: a%d}"), ""},
+		{"addons: " + list(251, "{name: a%d}"), "addons: has 251 items; a spec may have 250"},
+		{"nodeGroups: " + list(101, "{name: a%d}"), "nodeGroups: has 101 items"},
+		{"dns: {zones: " + list(101, "a%d.example.com") + "}", "dns.zones: has 101 items"},
 		{"mode: import", `did you mean "imported"`},
 		{"version: 1.3", `write "1.30"`},
 		{"version: 1.34.2", "minor version"},

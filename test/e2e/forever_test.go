@@ -106,12 +106,44 @@ func TestWorkersHandTheWatcherOverAndARestartWritesNothing(t *testing.T) {
 
 func TestContinueAsNewLosesNothing(t *testing.T) {
 	w := newWorld(t)
-	w.StartWorker("")
+	worker := w.StartWorker("")
 	owner := w.ownersCluster("ancient", "API")
 	w.watched("ancient", imported("ancient", withMetricsServer))
-	runs := func() int { return len(w.workflows(`WorkflowId = "cluster/ancient"`).GetExecutions()) }
+	signal := func(name string) {
+		assert.NoError(t, w.Temporal.SignalWorkflow(t.Context(), "cluster/ancient", "", name, nil))
+	}
+	run := func() string { return w.describe("cluster/ancient").WorkflowExecution.RunID }
 
-	// Signals, and requests that wait for their outcome, keep coming while the run changes.
+	// Repeated pauses only lengthen the history. The resume is the signal that makes it too long.
+	signal(api.SignalPause)
+	first := run()
+	for w.Settled("ancient"); ; w.Status("ancient") {
+		described := harness.Must(w.Temporal.DescribeWorkflowExecution(w.Context(), "cluster/ancient", first))(t)
+		// A signal adds four events at most, and the workflow sees three of them.
+		room := (1001 - described.GetWorkflowExecutionInfo().GetHistoryLength()) / 4
+		if room == 0 {
+			break
+		}
+		for range room {
+			signal(api.SignalPause)
+		}
+	}
+	require.Equal(t, first, run())
+	signal(api.SignalResume)
+	require.False(t, w.Settled("ancient").Paused)
+	require.NotEqual(t, first, run())
+
+	// Signals that wait for a worker count in the order in which they were sent.
+	for _, last := range []string{api.SignalPause, api.SignalResume} {
+		worker.Stop()
+		for _, name := range []string{api.SignalResume, api.SignalPause, api.SignalReconcile, api.SignalResume, api.SignalPause, last} {
+			signal(name)
+		}
+		worker = w.StartWorker("")
+		require.Equal(t, last == api.SignalPause, w.Settled("ancient").Paused)
+	}
+
+	// Requests that wait for their outcome keep coming while signals make the run change.
 	stop := make(chan struct{})
 	var flood sync.WaitGroup
 	flood.Go(func() {
@@ -120,12 +152,12 @@ func TestContinueAsNewLosesNothing(t *testing.T) {
 			case <-stop:
 				return
 			case <-time.After(10 * time.Millisecond):
-				assert.NoError(t, w.Slipway.Resume(t.Context(), "ancient"))
+				signal(api.SignalResume)
 			}
 		}
 	})
 	applied := int64(1)
-	for ; runs() < 4; applied++ {
+	for ; len(w.workflows(`WorkflowId = "cluster/ancient"`).GetExecutions()) < 4; applied++ {
 		status := harness.Must(w.Slipway.Apply(w.Context(), w.request(imported("ancient", fmt.Sprintf("%s\ningressClasses: {public: class-%d}", withMetricsServer, applied)))))(t)
 		require.Equal(t, applied+1, status.ObservedGeneration)
 	}
@@ -134,10 +166,9 @@ func TestContinueAsNewLosesNothing(t *testing.T) {
 
 	require.NoError(t, w.Temporal.CancelWorkflow(w.Context(), "cluster/ancient", ""))
 	require.Equal(t, applied, w.Reconcile("ancient").Generation, "a cancellation does not end the cluster's workflow")
+	w.awaitEvent("ancient", api.EventCancelIgnored, "DeleteCluster")
 	heals(owner)
-	w.Eventually("one watcher is left", func() bool {
-		return len(w.workflows(`WorkflowType = "WatchCluster" AND ExecutionStatus = "Running"`).GetExecutions()) == 1
-	})
+	w.awaitWatchers(1)
 
 	// A storm of drift is one digest at once, and then one a minute.
 	w.awaitEvent("ancient", api.EventDriftRepaired, "metrics-server")

@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/sdk/v1"
 	"go.temporal.io/sdk/client"
 
 	"github.com/slipway-eks/slipway/api"
@@ -88,10 +87,9 @@ func (w world) checkWhatTheUIShows(name string) {
 	})
 	require.Empty(t, w.workflows(`SlipwayPhase = "Degraded"`).GetExecutions())
 
-	var metadata sdk.WorkflowMetadata
-	require.NoError(t, harness.Must(w.Temporal.QueryWorkflow(w.Context(), "cluster/"+name, "", "__temporal_workflow_metadata"))(t).Get(&metadata))
-	require.Contains(t, metadata.GetCurrentDetails(), "- **karpenter** · Ready · 1.14.1")
-	require.Contains(t, metadata.GetCurrentDetails(), "- **Control plane** · Done")
+	page := w.page("cluster/" + name)
+	require.Contains(t, page, "- **karpenter** · Ready · 1.14.1")
+	require.Contains(t, page, "- **Control plane** · Done")
 
 	steps := 0
 	for _, run := range w.workflows("").GetExecutions() {
