@@ -14,6 +14,9 @@ import (
 
 // FindLost finds a managed cluster of which Temporal knows nothing, and returns enough of its state to delete it.
 func (g Gate) FindLost(ctx context.Context, request api.DeleteRequest) (deploy.Stored, error) {
+	if request.Action == api.ActionForget && request.Region == "" {
+		return deploy.Stored{}, api.Errorf(api.NotFound, "there is nothing to forget: Temporal knows nothing of %s", request.Name)
+	}
 	if request.Region == "" {
 		return deploy.Stored{}, api.Invalid(api.Problem{Field: "region", Message: "is required, since Temporal knows nothing of " + request.Name +
 			": say with --region where to look for its tags"})
@@ -80,7 +83,7 @@ func storedOf(record cluster.Record, remains eks.Remains) deploy.Stored {
 // withMirror adds what only the mirror knows, such as the addons and the DNS zones. A broken cluster must still be destroyable.
 func (g Gate) withMirror(ctx context.Context, found deploy.Stored, plane eks.RemainingControlPlane) (deploy.Stored, error) {
 	record := found.Desired.Record
-	client, err := g.enter(ctx, record, 0)
+	client, err := g.enter(ctx, record)
 	if shutOut(err) {
 		return found, nil
 	}

@@ -2,7 +2,6 @@ package admission
 
 import (
 	"context"
-	"slices"
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
@@ -18,7 +17,7 @@ func (r *review) recover(ctx context.Context) error {
 	if record.IsManaged() {
 		return r.recoverManaged(ctx, record)
 	}
-	client, err := r.enter(ctx, record, 0)
+	client, err := r.enter(ctx, record)
 	if err != nil {
 		return err
 	}
@@ -68,16 +67,11 @@ func (r *review) recoverFromMirror(ctx context.Context, client *kube.Client, mir
 	for _, removal := range r.stored.Removals {
 		r.find("Recovery", api.FindingWarning, "the addon %s was being deleted, which goes on unless the spec names it", removal.Addon.Name)
 	}
-	releases, err := ownReleases(ctx, client, mirror.ID)
+	releases, err := helm.List(ctx, client)
 	for _, release := range releases {
-		if !r.stored.Present().Has(release.Owner.Addon) {
+		if release.Owner.ClusterID == mirror.ID && !r.stored.Present().Has(release.Owner.Addon) {
 			r.find("Recovery", api.FindingWarning, "the addon %s was being deleted, and is still there: `slipway addon install` and `delete` finish that", release.Owner.Addon)
 		}
 	}
 	return err
-}
-
-func ownReleases(ctx context.Context, client *kube.Client, id string) ([]helm.Installed, error) {
-	releases, err := helm.List(ctx, client)
-	return slices.DeleteFunc(releases, func(release helm.Installed) bool { return release.Owner.ClusterID != id }), err
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
@@ -14,14 +13,11 @@ import (
 	"github.com/slipway-eks/slipway/internal/kube"
 )
 
-// entryTimeout is how long a recovery waits for an access entry that may be new.
-const entryTimeout = 15 * time.Second
-
 // tagged is what AWS shows of a managed cluster that is recovered without a record of its last spec.
 type tagged struct {
 	eks.Remains
 	nodeGroups []string
-	// furnished says that it may have addons, and so node pools.
+	// furnished says that it has had addons, and so may have node pools.
 	furnished bool
 }
 
@@ -69,12 +65,12 @@ func checkNoRemains(ctx context.Context, target *eks.Cluster, spec api.Spec) err
 		spec.Name, spec.AWS.Region, describeRemains(all[0]), deploy.DestroyCommand(spec, all[0].ID))
 }
 
-func (g Gate) enter(ctx context.Context, record cluster.Record, patience time.Duration) (*kube.Client, error) {
+func (g Gate) enter(ctx context.Context, record cluster.Record) (*kube.Client, error) {
 	// A client from before may point at an earlier control plane.
 	g.Fleet.Forget(record)
 	client, err := g.Fleet.Kube(ctx, record)
 	if err == nil {
-		err = client.WaitAuthorized(ctx, patience)
+		err = client.WaitAuthorized(ctx, 0)
 	}
 	return client, err
 }
@@ -108,13 +104,16 @@ func (r *review) recoverManaged(ctx context.Context, record cluster.Record) erro
 	if found.nodeGroups, err = target.OwnNodeGroups(ctx); err != nil {
 		return err
 	}
-	client, err := r.enterIfOpened(ctx, target, record, len(found.nodeGroups) > 0)
-	if err != nil {
+	if found.furnished, err = target.HasHadAddons(ctx); err != nil {
 		return err
 	}
-	if client == nil {
-		found.furnished = len(found.nodeGroups) > 0
+	client, err := r.enter(ctx, record)
+	// One that is in use must answer, since its record and its Lease count.
+	if shutOut(err) && !found.furnished {
 		return r.recoverFromTags(found)
+	}
+	if err != nil {
+		return err
 	}
 	mirror, err := readUnheld(ctx, client, record.Spec.Name)
 	switch {
@@ -126,28 +125,7 @@ func (r *review) recoverManaged(ctx context.Context, record cluster.Record) erro
 		return mirror.Taken(record.Spec.Name)
 	}
 	// It never came that far, or the record was deleted.
-	releases, err := ownReleases(ctx, client, record.ID)
-	if err != nil {
-		return err
-	}
-	found.furnished = len(releases) > 0
 	return r.recoverFromTags(found)
-}
-
-// enterIfOpened returns nil for a cluster that has yet to let a worker in. One that
-// is in use and only does not answer is an error, since its record and its Lease count.
-func (g Gate) enterIfOpened(ctx context.Context, target *eks.Cluster, record cluster.Record, hasNodes bool) (*kube.Client, error) {
-	client, err := g.enter(ctx, record, 0)
-	if !shutOut(err) {
-		return client, err
-	}
-	if !hasNodes {
-		return nil, nil
-	}
-	if opened, err := target.AdmitsAWorker(ctx); !opened {
-		return nil, err
-	}
-	return g.enter(ctx, record, entryTimeout)
 }
 
 // recoverFromTags takes the id, which is enough to find all that the cluster has, and what cannot change.

@@ -15,6 +15,7 @@ import (
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/slipway-eks/slipway/api"
@@ -266,23 +267,9 @@ func (s search) underEveryName(ctx context.Context) error {
 // OwnNodeGroups lists the node groups that carry the cluster's id, by their names in EKS.
 func (c *Cluster) OwnNodeGroups(ctx context.Context) ([]string, error) { return c.listNodeGroups(ctx) }
 
-// AdmitsAWorker reports whether provisioning has come as far as making a worker, of whichever installation, an admin of the cluster.
-func (c *Cluster) AdmitsAWorker(ctx context.Context) (bool, error) {
-	principals, err := awscloud.All(ctx, eks.NewListAccessEntriesPaginator(c.aws.EKS, &eks.ListAccessEntriesInput{ClusterName: c.name()}),
-		func(page *eks.ListAccessEntriesOutput) []string { return page.AccessEntries })
-	if err != nil {
-		return false, wrap(err, "listing the access entries")
-	}
-	for _, principal := range principals {
-		entry, exists, err := c.findAccessEntry(ctx, principal)
-		if err != nil {
-			return false, err
-		}
-		if exists && c.record.Owns(entry.Tags) && resourceOf(entry.Tags) == "access/worker" {
-			if admin, err := c.isAdmin(ctx, principal); admin || err != nil {
-				return admin, err
-			}
-		}
-	}
-	return false, nil
+// HasHadAddons goes by the admin role, which comes with the first addons and outlasts a detach.
+func (c *Cluster) HasHadAddons(ctx context.Context) (bool, error) {
+	name := c.record.Name(string(api.RoleAdmin))
+	_, err := c.aws.IAM.GetRole(ctx, &iam.GetRoleInput{RoleName: &name})
+	return err == nil, wrap(awscloud.IgnoreNotFound(err), "reading the role %s", name)
 }
