@@ -93,7 +93,9 @@ const (
 
 // DeleteResult is the result of DeleteCluster.
 type DeleteResult struct {
-	Name    string       `json:"name"`
+	Name string `json:"name"`
+	// ID is the cluster's. That of a dry run binds the real request to the same cluster.
+	ID      string       `json:"id,omitempty"`
 	Action  DeleteAction `json:"action"`
 	DryRun  bool         `json:"dryRun,omitempty"`
 	Removed []Resource   `json:"removed"`

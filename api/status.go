@@ -66,6 +66,12 @@ const (
 	PhaseForgotten Phase = "Forgotten"
 )
 
+// Ended reports whether a cluster's workflow ends in this phase.
+func (p Phase) Ended() bool { return p == PhaseDestroyed || p == PhaseDetached || p == PhaseForgotten }
+
+// Leaving reports whether a deletion is under way or done.
+func (p Phase) Leaving() bool { return p == PhaseDeleting || p.Ended() }
+
 // Connection is what a kubeconfig needs. It holds no secret.
 type Connection struct {
 	// ClusterName is the name in EKS.
@@ -237,4 +243,6 @@ type Summary struct {
 	Phase   Phase   `json:"phase"`
 	Region  string  `json:"region"`
 	Version Version `json:"version"`
+	// Paused is false in a Temporal namespace that lacks [AttributePaused].
+	Paused bool `json:"paused"`
 }

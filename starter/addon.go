@@ -2,6 +2,7 @@ package starter
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"time"
 
@@ -25,7 +26,8 @@ func (c *Client) Addons(ctx context.Context, cluster string) ([]api.AddonStatus,
 // Addon returns one of [Client.Addons], with its configuration.
 func (c *Client) Addon(ctx context.Context, cluster, name string) (api.AddonDetail, error) {
 	detail, err := queryExisting[api.AddonDetail](ctx, c, cluster, api.QueryAddon, api.AddonQuery{Name: name})
-	if err != nil || detail.Name != "" {
+	// An earlier release's worker gives an empty answer for an unknown name. If it is the cluster that is missing, the next call says so.
+	if unknown := api.TypeOf(err) == api.NotFound || err == nil && detail.Name == ""; !unknown {
 		return detail, err
 	}
 	addons, err := c.Addons(ctx, cluster)
@@ -65,10 +67,42 @@ func (c *Client) update(ctx context.Context, cluster, name string, request any) 
 	if _, err := c.Status(ctx, cluster); err != nil {
 		return api.Accepted{}, err
 	}
+	start, id := time.Now(), rand.Text()
+	for pause := pollInterval; ; pause = min(2*pause, slowestPoll) {
+		accepted, err := c.send(ctx, cluster, name, id, request)
+		rejection, rejected := errors.AsType[*temporal.ApplicationError](err)
+		switch {
+		case err == nil:
+			return accepted, nil
+		case rejected && rejection.Type() == api.Busy:
+			id = rand.Text()
+		case !c.crowdedOut(ctx, cluster, err):
+			return api.Accepted{}, c.updateFailure(ctx, cluster, err)
+		}
+		if time.Since(start) > admissionTimeout {
+			return api.Accepted{}, api.Errorf(api.Unavailable, "%s has been too busy to answer the request for %s: check its status, and try again", cluster, admissionTimeout)
+		}
+		if err := sleep(ctx, pause); err != nil {
+			return api.Accepted{}, err
+		}
+	}
+}
+
+// crowdedOut reports whether the server has too many Updates in flight. The SDK tries such a call again until its time is up, so
+// that looks like silence from a workflow that still answers queries. The Update's id makes it safe to send again.
+func (c *Client) crowdedOut(ctx context.Context, cluster string, err error) bool {
+	if is[*client.WorkflowUpdateServiceTimeoutOrCanceledError](err) {
+		_, err := c.Status(ctx, cluster)
+		return err == nil
+	}
+	return is[*serviceerror.ResourceExhausted](err)
+}
+
+func (c *Client) send(ctx context.Context, cluster, name, id string, request any) (api.Accepted, error) {
 	pickUp, cancel := context.WithTimeout(ctx, c.WorkerTimeout)
 	defer cancel()
 	handle, err := c.temporal.UpdateWorkflow(pickUp, client.UpdateWorkflowOptions{
-		WorkflowID: api.ClusterWorkflowID(cluster), UpdateName: name, Args: []any{request},
+		WorkflowID: api.ClusterWorkflowID(cluster), UpdateName: name, UpdateID: id, Args: []any{request},
 		WaitForStage: client.WorkflowUpdateStageAccepted,
 	})
 	var accepted api.Accepted
@@ -77,22 +111,19 @@ func (c *Client) update(ctx context.Context, cluster, name string, request any) 
 		defer cancel()
 		err = handle.Get(admission, &accepted)
 	}
-	if err != nil {
-		return api.Accepted{}, c.updateFailure(ctx, cluster, err)
-	}
-	return accepted, nil
+	return accepted, err
 }
 
 func (c *Client) updateFailure(ctx context.Context, cluster string, err error) error {
 	switch {
 	case is[*serviceerror.NotFound](err):
-		return noCluster(cluster)
+		return c.absent(ctx, cluster)
 	case is[*temporal.ApplicationError](err) || is[*temporal.ActivityError](err):
 		return workflowFailure(api.ClusterWorkflowID(cluster), err)
 	case is[*client.WorkflowUpdateServiceTimeoutOrCanceledError](err):
 		err = errors.Join(err, context.DeadlineExceeded)
 	}
-	if err = c.workerFailure(ctx, err); api.TypeOf(err) != api.Unavailable {
+	if err = c.unanswered(ctx, api.ClusterWorkflowID(cluster), err); api.TypeOf(err) != api.Unavailable {
 		return err
 	}
 	return api.Errorf(api.Unavailable, "%v\nThe cluster may still take the request: check its status.", err)

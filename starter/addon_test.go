@@ -109,6 +109,7 @@ func testAwait(t *testing.T, connection client.Client) {
 		"paused":   {status(api.PhaseDegraded, api.ConditionFalse, "Paused"), context.DeadlineExceeded},
 		"newer":    {newer, api.Errorf(api.Superseded, "a newer spec (generation 6) took over")},
 		"deleting": {status(api.PhaseDeleting, api.ConditionTrue, "Working"), api.Errorf(api.Superseded, "a request to delete two took over")},
+		"ending":   {status(api.PhaseDestroyed, api.ConditionFalse, "Idle"), api.Errorf(api.Superseded, "two has been deleted meanwhile")},
 		"reborn":   {reborn, api.Errorf(api.Superseded, "two has been deleted meanwhile")},
 		"gone":     {api.Status{}, api.Errorf(api.Superseded, "two has been deleted meanwhile")},
 	} {

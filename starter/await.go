@@ -21,6 +21,9 @@ func (c *Client) Await(ctx context.Context, accepted api.Accepted) (api.Status, 
 				return status, err
 			}
 		case api.TypeOf(err) == api.NotFound:
+			if terminated, unknown := c.Terminated(ctx, accepted.Name); terminated || unknown != nil {
+				return status, err
+			}
 			return status, deletedMeanwhile(accepted.Name)
 		case api.TypeOf(err) != api.Unavailable:
 			return status, err
@@ -34,7 +37,7 @@ func (c *Client) Await(ctx context.Context, accepted api.Accepted) (api.Status, 
 func outcome(accepted api.Accepted, status api.Status) (done bool, err error) {
 	progressing, _ := status.Condition(api.ConditionProgressing)
 	switch {
-	case status.ID != accepted.ID:
+	case status.ID != accepted.ID || status.Phase.Ended():
 		return true, deletedMeanwhile(accepted.Name)
 	case status.Phase == api.PhaseDeleting:
 		return true, api.Errorf(api.Superseded, "a request to delete %s took over", accepted.Name)

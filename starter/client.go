@@ -61,11 +61,16 @@ func Dial(ctx context.Context) (*Client, error) {
 // DialTemporal is [Dial] for a caller that needs the Temporal client itself
 // and its namespace, such as a worker.
 func DialTemporal(ctx context.Context, logger *slog.Logger) (temporal client.Client, namespace string, err error) {
+	return DialTemporalWithMetrics(ctx, logger, nil)
+}
+
+// DialTemporalWithMetrics is [DialTemporal] for a client that reports its metrics to a handler.
+func DialTemporalWithMetrics(ctx context.Context, logger *slog.Logger, metrics client.MetricsHandler) (temporal client.Client, namespace string, err error) {
 	options, err := envconfig.LoadDefaultClientOptions()
 	if err != nil {
 		return nil, "", api.Errorf(api.Failed, "reading Temporal's connection settings: %v", err)
 	}
-	options.Logger = log.NewStructuredLogger(logger)
+	options.Logger, options.MetricsHandler = log.NewStructuredLogger(logger), metrics
 	bounded, cancel := context.WithTimeout(ctx, serverTimeout)
 	defer cancel()
 	temporal, err = client.DialContext(bounded, options)

@@ -6,13 +6,9 @@ import (
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
-	"go.temporal.io/sdk/client"
 
 	"github.com/slipway-eks/slipway/api"
 )
-
-// errNotOpen says that a workflow has closed, or never was.
-var errNotOpen = api.Errorf(api.NotFound, "the workflow is not running")
 
 // Status returns what Slipway knows of a cluster.
 func (c *Client) Status(ctx context.Context, name string) (api.Status, error) {
@@ -61,7 +57,7 @@ func (c *Client) signal(ctx context.Context, name, signal string) error {
 	case err == nil:
 		return nil
 	case is[*serviceerror.NotFound](err):
-		return noCluster(name)
+		return c.absent(ctx, name)
 	default:
 		return serverFailure(ctx, err)
 	}
@@ -78,35 +74,9 @@ func queryExisting[T any](ctx context.Context, c *Client, name, queryType string
 func queryCluster[T any](ctx context.Context, c *Client, name, queryType string, args ...any) (T, error) {
 	result, err := query[T](ctx, c, api.ClusterWorkflowID(name), queryType, enums.QUERY_REJECT_CONDITION_NOT_OPEN, args...)
 	if errors.Is(err, errNotOpen) {
-		return result, noCluster(name)
+		return result, c.absent(ctx, name)
 	}
 	return result, err
-}
-
-func query[T any](ctx context.Context, c *Client, workflowID, queryType string, reject enums.QueryRejectCondition, args ...any) (T, error) {
-	bounded, cancel := context.WithTimeout(ctx, c.WorkerTimeout)
-	defer cancel()
-	var result T
-	for {
-		response, err := c.temporal.QueryWorkflowWithOptions(bounded, &client.QueryWorkflowWithOptionsRequest{
-			WorkflowID: workflowID, QueryType: queryType, QueryRejectCondition: reject, Args: args,
-		})
-		switch {
-		case is[*serviceerror.NotFound](err):
-			return result, errNotOpen
-		case err != nil:
-			return result, c.workerFailure(ctx, err)
-		case response.QueryRejected.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW:
-			// The query reached a run just as it handed over to the next.
-			continue
-		case response.QueryRejected != nil:
-			return result, errNotOpen
-		}
-		if err := response.QueryResult.Get(&result); err != nil {
-			return result, api.Errorf(api.Failed, "reading the %s of the workflow %s: %v", queryType, workflowID, err)
-		}
-		return result, nil
-	}
 }
 
 // workerFailure explains the error of a call that needs a worker. Silence may be the worker's or the server's.

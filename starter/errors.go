@@ -45,18 +45,25 @@ func serverFailure(ctx context.Context, err error) error {
 	}
 }
 
-// workflowFailure turns the failure of a workflow back into the error that it stands for.
-func workflowFailure(workflowID string, err error) *api.Error {
-	known := []api.ErrorType{
+// errorType reads the type of an application error.
+func errorType(name string) (kind api.ErrorType, known bool) {
+	if name == api.Busy {
+		return api.Unavailable, true
+	}
+	return api.ErrorType(name), slices.Contains([]api.ErrorType{
 		api.InvalidSpec, api.Refused, api.NotFound, api.Conflict, api.AccessDenied, api.QuotaExceeded,
 		api.NotReady, api.Superseded, api.Failed, api.Unavailable, api.CredentialsUnavailable,
-	}
+	}, api.ErrorType(name))
+}
+
+// workflowFailure turns the failure of a workflow back into the error that it stands for.
+func workflowFailure(workflowID string, err error) *api.Error {
 	for cause := err; cause != nil; {
 		application, ok := errors.AsType[*temporal.ApplicationError](cause)
 		if !ok {
 			break
 		}
-		if kind := api.ErrorType(application.Type()); slices.Contains(known, kind) {
+		if kind, known := errorType(application.Type()); known {
 			failure := &api.Error{Type: kind, Message: application.Message()}
 			// The message holds the problems too, so details that do not decode lose nothing.
 			var problems []api.Problem

@@ -27,6 +27,8 @@ type Filter struct {
 	Mode    api.Mode
 	Region  string
 	Version api.Version
+	// Paused leaves out the clusters that are not paused.
+	Paused bool
 }
 
 // query reports false if nothing can match. So no value ever needs escaping.
@@ -68,7 +70,8 @@ func (c *Client) List(ctx context.Context, filter Filter) ([]api.Summary, error)
 			return nil, serverFailure(ctx, err)
 		}
 		for _, execution := range page.GetExecutions() {
-			if summary, ok := summarise(execution); ok && byName[summary.Name].Name == "" {
+			// A query on the pause's attribute would fail in a namespace that lacks it.
+			if summary, ok := summarise(execution); ok && (summary.Paused || !filter.Paused) && byName[summary.Name].Name == "" {
 				byName[summary.Name] = summary
 			}
 		}
@@ -78,23 +81,26 @@ func (c *Client) List(ctx context.Context, filter Filter) ([]api.Summary, error)
 	}
 }
 
-// summarise reports false for a workflow that has not accepted a spec, and so has no phase.
+// summarise reports false for a workflow that has not accepted a spec, and so has no phase, or whose cluster is deleted.
 func summarise(execution *workflow.WorkflowExecutionInfo) (api.Summary, bool) {
-	attribute := func(name string) string {
-		var value string
-		payload := execution.GetSearchAttributes().GetIndexedFields()[name]
-		if payload == nil || converter.GetDefaultDataConverter().FromPayload(payload, &value) != nil {
-			return ""
-		}
-		return value
-	}
 	name, isCluster := api.ClusterName(execution.GetExecution().GetWorkflowId())
 	summary := api.Summary{
 		Name:    name,
-		Mode:    api.Mode(attribute(api.AttributeMode)),
-		Phase:   api.Phase(attribute(api.AttributePhase)),
-		Region:  attribute(api.AttributeRegion),
-		Version: api.Version(attribute(api.AttributeVersion)),
+		Mode:    attribute[api.Mode](execution, api.AttributeMode),
+		Phase:   attribute[api.Phase](execution, api.AttributePhase),
+		Region:  attribute[string](execution, api.AttributeRegion),
+		Version: attribute[api.Version](execution, api.AttributeVersion),
+		Paused:  attribute[bool](execution, api.AttributePaused),
 	}
-	return summary, isCluster && summary.Phase != ""
+	return summary, isCluster && summary.Phase != "" && !summary.Phase.Ended()
+}
+
+// attribute is the zero value for one that is unset.
+func attribute[T any](execution *workflow.WorkflowExecutionInfo, name string) T {
+	var value, unset T
+	payload := execution.GetSearchAttributes().GetIndexedFields()[name]
+	if payload == nil || converter.GetDefaultDataConverter().FromPayload(payload, &value) != nil {
+		return unset
+	}
+	return value
 }

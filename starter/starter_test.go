@@ -97,6 +97,7 @@ func TestAgainstTemporal(t *testing.T) {
 	running.RegisterWorkflowWithOptions(scriptedApply, workflow.RegisterOptions{Name: api.WorkflowApplyCluster})
 	running.RegisterWorkflowWithOptions(scriptedCluster, workflow.RegisterOptions{Name: api.WorkflowReconcileCluster})
 	running.RegisterWorkflowWithOptions(scriptedPlan, workflow.RegisterOptions{Name: api.WorkflowPlanCluster})
+	running.RegisterWorkflowWithOptions(troubledCluster, workflow.RegisterOptions{Name: troubledWorkflow})
 	require.NoError(t, running.Start())
 
 	t.Run("a request is accepted, and outlives the wait for it", func(t *testing.T) {
@@ -147,6 +148,7 @@ func TestAgainstTemporal(t *testing.T) {
 	})
 	t.Run("addons are read and changed", func(t *testing.T) { testAddons(t, connection) })
 	t.Run("awaiting ends as the status says", func(t *testing.T) { testAwait(t, connection) })
+	t.Run("a workflow is in trouble", func(t *testing.T) { testTrouble(t, connection) })
 
 	running.Stop()
 	slipway.WorkerTimeout = time.Second

@@ -56,7 +56,7 @@ func newPauseCommand() *cobra.Command {
 			if status, err = client.Status(ctx, name); status.Upgrade != nil && status.Upgrade.Stage != "" && progressing(status) {
 				display.show(name, frame{note: "Waiting for the upgrade to end its stage: " + status.Upgrade.Stage})
 			}
-			return err == nil && progressing(status) && status.Paused && status.Phase != api.PhaseDeleting
+			return err == nil && progressing(status) && status.Paused && !status.Phase.Leaving()
 		})
 		return err
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -51,15 +52,22 @@ func (d deletion) command() *cobra.Command {
 	cmd.Long = d.short + ".\n" + d.warning + `
 
 It lists what it would remove and keep, asks for the cluster's name, and ends with a report of what it did and of any
-warnings. --yes skips the list and the question.`
+warnings. The answer holds only for the cluster that was listed. --yes skips the list and the question.`
 	confirm, output := addConfirmation(cmd), addOutput(cmd, formatText)
 	dryRun := cmd.Flags().Bool("dry-run", false, "only list what would be removed and kept")
 	request := api.DeleteRequest{Action: d.action}
+	flags := cmd.Flags()
+	flags.StringVar(&request.ID, "id", "", "refuse unless the cluster has this `ID`; with --recover, it chooses among several")
+	flags.BoolVar(&request.Recover, "recover", false, "also if the cluster's workflow was terminated or lost")
 	if d.action != api.ActionForget {
-		cmd.Flags().StringVar(&request.RoleARN, "role-arn", "", "the `ARN` of a role to assume in place of the spec's, also once the deletion has begun")
-		cmd.Flags().StringVar(&request.ExternalID, "external-id", "", "the external `ID` that --role-arn asks for")
+		flags.StringVar(&request.Region, "region", "", "with --recover, the `REGION` in which to look for the tags of a cluster that Temporal does not know")
+		flags.StringVar(&request.RoleARN, "role-arn", "", "the `ARN` of a role to assume in place of the spec's, also once the deletion has begun")
+		flags.StringVar(&request.ExternalID, "external-id", "", "the external `ID` that --role-arn asks for")
 	}
 	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if request.Region != "" && !request.Recover {
+			return usagef("--region needs --recover")
+		}
 		if *dryRun {
 			return nil
 		}
@@ -77,6 +85,8 @@ warnings. --yes skips the list and the question.`
 			if *dryRun {
 				return d.print(output, preview)
 			}
+			// The answer may take long enough for the name to pass to another cluster.
+			request.ID = cmp.Or(request.ID, preview.ID)
 			notef(cmd, "%s\n%s", resourceLists(preview), d.warning)
 			if err := confirm.ask(fmt.Sprintf("Type %q to %s it:", name, d.action), name); err != nil {
 				return err

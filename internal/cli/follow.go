@@ -37,7 +37,7 @@ func news(before, status api.Status) frame {
 	switch {
 	case status.Paused && status.Upgrade != nil && progressing(status):
 		f.note = "The cluster is paused, and its upgrade holds once this stage has passed its gate."
-	case status.Paused && status.Phase != api.PhaseDeleting:
+	case status.Paused && !status.Phase.Leaving():
 		f.note = fmt.Sprintf(`The cluster is paused; "slipway resume %s" lets the work go on.`, status.Name)
 	case ready.Status == api.ConditionFalse && progressing(status) && !stale:
 		f.note = ready.Message
@@ -59,6 +59,16 @@ func (f follower) poll(ctx context.Context) (api.Status, error) {
 		f.noteSilence(err)
 	}
 	return status, err
+}
+
+// noteTermination says at once what the request learns only when it next looks in on the cluster.
+func (f follower) noteTermination(ctx context.Context, err error) {
+	if api.TypeOf(err) != api.NotFound {
+		return
+	}
+	if terminated, _ := f.client.Terminated(ctx, f.name); terminated {
+		f.progress.show(f.name, frame{note: err.Error()})
+	}
 }
 
 func (f follower) noteSilence(err error) {
@@ -109,6 +119,7 @@ func follow[Result any](ctx context.Context, f follower, request pending[Result]
 		})
 		repeat(polling, func() bool {
 			_, err := f.poll(polling)
+			f.noteTermination(polling, err)
 			return !errors.Is(err, context.Canceled)
 		})
 	})

@@ -24,8 +24,9 @@ func newListCommand() *cobra.Command {
 	mode := addChoice(cmd, "mode", "", "", "only clusters of this mode", words(api.ModeManaged, api.ModeImported)...)
 	region := cmd.Flags().String("region", "", "only clusters in this `REGION`")
 	version := cmd.Flags().String("version", "", "only clusters at this Kubernetes `VERSION`")
+	paused := cmd.Flags().Bool("paused", false, "only clusters that are paused")
 	cmd.RunE = func(*cobra.Command, []string) error {
-		filter := starter.Filter{Phase: api.Phase(phase.value), Mode: api.Mode(mode.value), Region: *region, Version: api.Version(*version)}
+		filter := starter.Filter{Phase: api.Phase(phase.value), Mode: api.Mode(mode.value), Region: *region, Version: api.Version(*version), Paused: *paused}
 		return withClient(cmd.Context(), func(client *starter.Client) error {
 			clusters, err := client.List(cmd.Context(), filter)
 			if err != nil {
@@ -37,7 +38,7 @@ func newListCommand() *cobra.Command {
 			}
 			rows := [][]string{{"NAME", "MODE", "PHASE", "REGION", "VERSION"}}
 			for _, c := range clusters {
-				rows = append(rows, []string{c.Name, string(c.Mode), string(c.Phase), c.Region, string(c.Version)})
+				rows = append(rows, []string{c.Name, string(c.Mode), phaseText(c.Phase, c.Paused), c.Region, string(c.Version)})
 			}
 			return output.print(clusters, table(rows))
 		})
@@ -58,17 +59,20 @@ func newStatusCommand() *cobra.Command {
 	return cmd
 }
 
-func statusText(status api.Status) string {
-	phase := string(status.Phase)
-	if status.Paused {
-		phase += " (paused)"
+func phaseText(phase api.Phase, paused bool) string {
+	if paused {
+		return string(phase) + " (paused)"
 	}
+	return string(phase)
+}
+
+func statusText(status api.Status) string {
 	generation := strconv.FormatInt(status.Generation, 10)
 	if status.ObservedGeneration > 0 && status.ObservedGeneration != status.Generation {
 		generation += fmt.Sprintf(" (the last to be Ready was %d)", status.ObservedGeneration)
 	}
 	facts := [][]string{
-		{"Name:", status.Name}, {"Phase:", phase}, {"Mode:", string(status.Mode)}, {"Generation:", generation},
+		{"Name:", status.Name}, {"Phase:", phaseText(status.Phase, status.Paused)}, {"Mode:", string(status.Mode)}, {"Generation:", generation},
 		{"Version:", string(status.Version)}, {"Region:", status.Region}, {"Account:", status.AccountID}, {"ID:", status.ID},
 	}
 	if status.Upgrade != nil {

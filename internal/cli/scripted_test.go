@@ -1,12 +1,15 @@
 package cli_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"os/exec"
 	"slices"
 	"testing"
 
+	"github.com/creack/pty"
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/sdk/client"
@@ -54,6 +57,7 @@ func TestScriptsWithAWorker(t *testing.T) {
 		_, err := connection.ExecuteWorkflow(t.Context(), options, api.WorkflowReconcileCluster, cluster)
 		require.NoError(t, err)
 	}
+	t.Run("the answer holds for the cluster that was shown", testDeleteIsBound)
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/worker",
 		Setup: func(env *testscript.Env) error {
@@ -64,6 +68,20 @@ func TestScriptsWithAWorker(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
 	})
+}
+
+func testDeleteIsBound(t *testing.T) {
+	var report bytes.Buffer
+	destroy := exec.CommandContext(t.Context(), "slipway", "destroy", "lost")
+	keyboard, terminal, err := pty.Open()
+	require.NoError(t, err)
+	defer keyboard.Close()
+	defer terminal.Close()
+	_, err = keyboard.WriteString("lost\n")
+	require.NoError(t, err)
+	destroy.Stdin, destroy.Stderr, destroy.Stdout = terminal, terminal, &report
+	require.NoError(t, destroy.Run())
+	require.Contains(t, report.String(), `took {"name":"lost","action":"destroy","id":"cshown"}`)
 }
 
 func refuse(message string) error {
@@ -103,6 +121,10 @@ func scriptedApply(_ workflow.Context, request json.RawMessage) error {
 }
 
 func scriptedDelete(_ workflow.Context, request api.DeleteRequest) (api.DeleteResult, error) {
+	if request.Name == "lost" {
+		sent, err := json.Marshal(request)
+		return api.DeleteResult{ID: "cshown", Warnings: []string{"took " + string(sent)}}, err
+	}
 	return api.DeleteResult{
 		Name: request.Name, Action: request.Action, DryRun: request.DryRun,
 		Kept:     []api.Resource{{Kind: "Helm release", ID: "keda", Reason: "on " + string(request.Action)}},
