@@ -28,6 +28,7 @@ func newMetrics(client *starter.Client) *metrics {
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), &phases{
 		client: client,
 		phase:  prometheus.NewDesc("slipway_cluster_phase", "1 for each cluster's phase. Every worker reports every cluster.", []string{"cluster", "phase"}, nil),
+		paused: prometheus.NewDesc("slipway_cluster_paused", "1 for a cluster that is paused, and 0 for any other.", []string{"cluster"}, nil),
 	})
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return promauto.With(registry).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
@@ -64,15 +65,18 @@ func (m *metrics) awsCall(service, operation string, throttled bool) {
 
 // phases asks Temporal, since a gauge kept by whichever worker ran a cluster last would go stale on the others.
 type phases struct {
-	client *starter.Client
-	phase  *prometheus.Desc
+	client        *starter.Client
+	phase, paused *prometheus.Desc
 
 	mu       sync.Mutex
 	listed   time.Time
 	clusters []api.Summary
 }
 
-func (p *phases) Describe(descriptions chan<- *prometheus.Desc) { descriptions <- p.phase }
+func (p *phases) Describe(descriptions chan<- *prometheus.Desc) {
+	descriptions <- p.phase
+	descriptions <- p.paused
+}
 
 // Collect reports no cluster while Temporal does not answer, and lets the other metrics through.
 func (p *phases) Collect(metrics chan<- prometheus.Metric) {
@@ -87,5 +91,10 @@ func (p *phases) Collect(metrics chan<- prometheus.Metric) {
 	}
 	for _, cluster := range p.clusters {
 		metrics <- prometheus.MustNewConstMetric(p.phase, prometheus.GaugeValue, 1, cluster.Name, string(cluster.Phase))
+		var paused float64
+		if cluster.Paused {
+			paused = 1
+		}
+		metrics <- prometheus.MustNewConstMetric(p.paused, prometheus.GaugeValue, paused, cluster.Name)
 	}
 }

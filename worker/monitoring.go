@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"go.temporal.io/sdk/client"
 )
@@ -23,7 +24,7 @@ type monitor struct {
 	server *http.Server
 }
 
-func serveMonitoring(ctx context.Context, address string, temporal client.Client, metrics *metrics) (*monitor, error) {
+func serveMonitoring(ctx context.Context, address string, temporal client.Client, metrics *metrics, sdk *TemporalMetrics) (*monitor, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cmp.Or(address, defaultListen))
 	if err != nil && address == "" {
 		// Most likely a second worker on this machine.
@@ -34,7 +35,11 @@ func serveMonitoring(ctx context.Context, address string, temporal client.Client
 	}
 	routes := http.NewServeMux()
 	m := &monitor{address: listener.Addr().String(), server: &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}}
-	routes.Handle("GET /metrics", promhttp.HandlerFor(metrics.registry, promhttp.HandlerOpts{}))
+	gatherers := prometheus.Gatherers{metrics.registry}
+	if sdk != nil {
+		gatherers = append(gatherers, sdk.registry)
+	}
+	routes.Handle("GET /metrics", promhttp.HandlerFor(gatherers, promhttp.HandlerOpts{}))
 	// It does not depend on Temporal: restarting the worker during an outage would only stop the watchers.
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, request *http.Request) {

@@ -33,6 +33,11 @@ const (
 
 // Run works for the client's namespace until ctx ends, and then hands its steps over to other workers.
 func Run(ctx context.Context, temporal client.Client, namespace string, config Config, logger *slog.Logger) error {
+	return RunWithMetrics(ctx, temporal, namespace, config, logger, nil)
+}
+
+// RunWithMetrics is [Run], and also serves the metrics of the client that was made with sdk.
+func RunWithMetrics(ctx context.Context, temporal client.Client, namespace string, config Config, logger *slog.Logger, sdk *TemporalMetrics) error {
 	if err := config.Validate(); err != nil {
 		return fmt.Errorf("the worker's configuration: %w", err)
 	}
@@ -51,12 +56,13 @@ func Run(ctx context.Context, temporal client.Client, namespace string, config C
 	if err != nil {
 		return err
 	}
-	if err := ensureSearchAttributes(ctx, temporal, namespace); err != nil {
+	hasPaused, err := ensureSearchAttributes(ctx, temporal, namespace, logger)
+	if err != nil {
 		return err
 	}
 
 	metrics := newMetrics(starter.New(temporal))
-	monitor, err := serveMonitoring(ctx, config.Listen, temporal, metrics)
+	monitor, err := serveMonitoring(ctx, config.Listen, temporal, metrics, sdk)
 	if err != nil {
 		return err
 	}
@@ -85,7 +91,7 @@ func Run(ctx context.Context, temporal client.Client, namespace string, config C
 	})
 	(&workflows.Workflows{
 		HeartbeatTimeout: time.Duration(config.Timeouts.Heartbeat), LongestRetryPause: time.Duration(config.Timeouts.Retry),
-		CheckInterval: time.Duration(config.CheckInterval), Catalog: catalog, PassEnded: metrics.pass,
+		CheckInterval: time.Duration(config.CheckInterval), Catalog: catalog, PassEnded: metrics.pass, HasPausedAttribute: hasPaused,
 	}).Register(steps)
 	steps.RegisterActivity(&activities.Activities{Temporal: temporal, Deployer: deployer, Gate: admission.Gate{Deployer: deployer, Catalog: catalog}})
 

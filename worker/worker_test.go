@@ -64,10 +64,24 @@ func TestWorkerThatMayNotAddSearchAttributesSaysWhatToDo(t *testing.T) {
 		return invoke(ctx, method, request, reply, conn, options...)
 	})
 
-	err = ensureSearchAttributes(t.Context(), limited, devserver.Namespace)
+	var logged strings.Builder
+	ensure := func(temporal client.Client) (bool, error) {
+		return ensureSearchAttributes(t.Context(), temporal, devserver.Namespace, slog.New(slog.NewTextHandler(&logged, nil)))
+	}
+	_, err = ensure(limited)
 	require.Equal(t, api.AccessDenied, api.TypeOf(err))
 	require.ErrorContains(t, err, `temporal operator search-attribute create --namespace "default" --name SlipwayPhase --type Keyword`)
 
-	require.NoError(t, ensureSearchAttributes(t.Context(), dial(), devserver.Namespace))
-	require.NoError(t, ensureSearchAttributes(t.Context(), limited, devserver.Namespace), "once they are there, it needs no operator")
+	// This is how an earlier release leaves a namespace.
+	require.NoError(t, register(t.Context(), dial(), devserver.Namespace, api.SearchAttributes()))
+	hasPaused, err := ensure(limited)
+	require.NoError(t, err)
+	require.False(t, hasPaused)
+	require.Contains(t, logged.String(), "--name SlipwayPaused --type Bool")
+
+	for _, temporal := range []client.Client{dial(), limited} {
+		hasPaused, err = ensure(temporal)
+		require.NoError(t, err, "once they are there, it needs no operator")
+		require.True(t, hasPaused)
+	}
 }

@@ -12,11 +12,26 @@ groups:
         for: 15m
         annotations:
           summary: "{{ $labels.cluster }} is Degraded; `slipway status {{ $labels.cluster }}` says why."
+      # A pause holds up all work but a deletion.
       - alert: SlipwayClusterStuck
-        expr: max by (cluster, phase) (slipway_cluster_phase{phase=~"Provisioning|Importing|Updating|Deleting"}) == 1
+        expr: >-
+          max by (cluster, phase) (slipway_cluster_phase{phase=~"Provisioning|Importing|Updating"} unless on (cluster) slipway_cluster_paused == 1) == 1
+          or max by (cluster, phase) (slipway_cluster_phase{phase="Deleting"}) == 1
         for: 90m
         annotations:
           summary: "{{ $labels.cluster }} has been {{ $labels.phase }} for 90 minutes."
+      # An upgrade replaces every node, once for each minor version.
+      - alert: SlipwayClusterStuck
+        expr: max by (cluster, phase) (slipway_cluster_phase{phase="Upgrading"} unless on (cluster) slipway_cluster_paused == 1) == 1
+        for: 6h
+        annotations:
+          summary: "{{ $labels.cluster }} has been {{ $labels.phase }} for 6 hours."
+      # Temporal waits up to 10 minutes between the tries of a task.
+      - alert: SlipwayWorkflowTasksFail
+        expr: sum by (workflow_type) (increase(temporal_workflow_task_execution_failed_total{job="slipway"}[30m])) > 1
+        for: 5m
+        annotations:
+          summary: Tasks of {{ $labels.workflow_type }} keep failing, so a workflow is stalled; the worker's log names it and says why.
       - alert: SlipwayDriftKeepsComing
         expr: sum by (cluster, addon) (increase(slipway_drift_total[1h])) > 10
         annotations:

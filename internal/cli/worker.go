@@ -70,15 +70,19 @@ Slipway's record of your clusters.`,
 			return usageError{err}
 		}
 		ctx, logger := cmd.Context(), newLogger(cmd.ErrOrStderr(), logFormat.value)
-		if *dev {
-			return runDevWorker(cmd, server, config, logger)
+		metrics, err := worker.NewTemporalMetrics(logger)
+		if err != nil {
+			return err
 		}
-		temporal, namespace, err := dialPatiently(ctx, logger, *patience)
+		if *dev {
+			return runDevWorker(cmd, server, config, logger, metrics)
+		}
+		temporal, namespace, err := dialPatiently(ctx, logger, metrics, *patience)
 		if err != nil {
 			return err
 		}
 		defer temporal.Close()
-		return worker.Run(ctx, temporal, namespace, config, logger)
+		return worker.RunWithMetrics(ctx, temporal, namespace, config, logger, metrics)
 	}
 	return cmd
 }
@@ -91,10 +95,10 @@ func newLogger(out io.Writer, format string) *slog.Logger {
 }
 
 // dialPatiently is for a worker that is started together with its server.
-func dialPatiently(ctx context.Context, logger *slog.Logger, patience time.Duration) (temporal client.Client, namespace string, err error) {
+func dialPatiently(ctx context.Context, logger *slog.Logger, metrics client.MetricsHandler, patience time.Duration) (temporal client.Client, namespace string, err error) {
 	deadline, warned := time.Now().Add(patience), false
 	repeat(ctx, func() bool {
-		temporal, namespace, err = starter.DialTemporal(ctx, logger)
+		temporal, namespace, err = starter.DialTemporalWithMetrics(ctx, logger, metrics)
 		again := api.TypeOf(err) == api.Unavailable && time.Now().Before(deadline)
 		if again && !warned {
 			logger.Warn("waiting for Temporal", "timeout", patience.String(), "cause", oneLine(err.Error()))
@@ -105,7 +109,7 @@ func dialPatiently(ctx context.Context, logger *slog.Logger, patience time.Durat
 	return temporal, namespace, err
 }
 
-func runDevWorker(cmd *cobra.Command, options devserver.Options, config worker.Config, logger *slog.Logger) error {
+func runDevWorker(cmd *cobra.Command, options devserver.Options, config worker.Config, logger *slog.Logger, metrics *worker.TemporalMetrics) error {
 	ctx := cmd.Context()
 	directory, err := dataDirectory()
 	if err != nil {
@@ -123,13 +127,13 @@ func runDevWorker(cmd *cobra.Command, options devserver.Options, config worker.C
 		notef(cmd, "For other slipway commands: export TEMPORAL_ADDRESS=%s", server.Address)
 	}
 	temporal, err := client.DialContext(ctx, client.Options{
-		HostPort: server.Address, Namespace: devserver.Namespace, Logger: log.NewStructuredLogger(logger),
+		HostPort: server.Address, Namespace: devserver.Namespace, Logger: log.NewStructuredLogger(logger), MetricsHandler: metrics,
 	})
 	if err != nil {
 		return fmt.Errorf("connecting to Temporal at %s: %w", server.Address, err)
 	}
 	defer temporal.Close()
-	return worker.Run(ctx, temporal, devserver.Namespace, config, logger)
+	return worker.RunWithMetrics(ctx, temporal, devserver.Namespace, config, logger, metrics)
 }
 
 func dataDirectory() (string, error) {
