@@ -36,7 +36,7 @@ func (w *world) updateNodeGroup(t *testing.T, input eks.UpdateNodegroupConfigInp
 	if _, err := w.aws.EKS.UpdateNodegroupConfig(t.Context(), &input); err != nil {
 		return err
 	}
-	return errOf(w.pass(t).awaitNodeGroup(t.Context(), *input.NodegroupName))
+	return errOf(w.pass(t).awaitNodeGroup(t.Context(), *input.NodegroupName, nil))
 }
 
 func testDrift(t *testing.T, w *world) {

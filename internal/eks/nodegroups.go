@@ -23,6 +23,11 @@ const (
 	nodeRollTime = 5 * time.Minute
 )
 
+// rollTimeout is the same for whoever starts a roll and whoever finds it under way, such as a retry.
+func rollTimeout(maxNodes *int32) time.Duration {
+	return nodeGroupTimeout + time.Duration(aws.ToInt32(maxNodes))*nodeRollTime
+}
+
 // NodeGroup places one of the spec's node groups.
 type NodeGroup struct {
 	Spec             api.NodeGroup `json:"spec"`
@@ -88,7 +93,7 @@ func (c *Cluster) EnsureNodeGroup(ctx context.Context, want NodeGroup) error {
 	if err != nil || c.toCome(what) {
 		return err
 	}
-	if live, err = c.awaitNodeGroup(ctx, name); err != nil {
+	if live, err = c.awaitNodeGroup(ctx, name, live); err != nil {
 		return err
 	}
 	if err := c.retagEKS(ctx, what, live.NodegroupArn, live.Tags, c.record.TagsFor("node-group/"+name)); err != nil {
@@ -129,8 +134,7 @@ func (c *Cluster) followLaunchTemplate(ctx context.Context, live *ekstypes.Nodeg
 		return err
 	}
 	const detail = "take the launch template's version for this spec, which drains and replaces every node"
-	timeout := nodeGroupTimeout + time.Duration(aws.ToInt32(live.ScalingConfig.DesiredSize))*nodeRollTime
-	return c.runUpdate(ctx, what, detail, timeout, func(token *string) (*ekstypes.Update, error) {
+	return c.runUpdate(ctx, what, detail, rollTimeout(want.Spec.Max), func(token *string) (*ekstypes.Update, error) {
 		started, err := c.aws.EKS.UpdateNodegroupVersion(ctx, &eks.UpdateNodegroupVersionInput{
 			ClusterName: c.name(), NodegroupName: live.NodegroupName, LaunchTemplate: template, ClientRequestToken: token,
 			// Left out, these would become the cluster's version and its newest image.
@@ -180,9 +184,13 @@ func (c *Cluster) createNodeGroup(ctx context.Context, name string, want NodeGro
 	})
 }
 
-func (c *Cluster) awaitNodeGroup(ctx context.Context, name string) (*ekstypes.Nodegroup, error) {
-	var live *ekstypes.Nodegroup
-	err := c.await(ctx, "the node group "+name, nodeGroupTimeout, func() (_ string, _ bool, err error) {
+// awaitNodeGroup takes the group as it was found, or nil.
+func (c *Cluster) awaitNodeGroup(ctx context.Context, name string, live *ekstypes.Nodegroup) (*ekstypes.Nodegroup, error) {
+	timeout := nodeGroupTimeout
+	if live != nil && live.Status == ekstypes.NodegroupStatusUpdating {
+		timeout = rollTimeout(live.ScalingConfig.MaxSize)
+	}
+	err := c.await(ctx, "the node group "+name, timeout, func() (_ string, _ bool, err error) {
 		var exists bool
 		if live, exists, err = c.findNodeGroup(ctx, name); !exists {
 			return "not visible", false, err

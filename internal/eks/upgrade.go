@@ -108,7 +108,7 @@ func (c *Cluster) UpgradeNodeGroup(ctx context.Context, to NodeGroupUpgrade) err
 	}
 	group := c.record.Spec.NodeGroups[at]
 	what := thing{KindNodeGroup, cluster.NodeGroupName(group)}
-	return c.advance(ctx, what, nodeGroupTimeout+time.Duration(*group.Max)*nodeRollTime, func() (string, error) {
+	return c.advance(ctx, what, rollTimeout(group.Max), func() (string, error) {
 		switch live, exists, err := c.findNodeGroup(ctx, what.name); {
 		case !exists:
 			return "", cmp.Or[error](err, api.Errorf(api.NotFound, "%s no longer exists: `slipway reconcile` makes it again", what))
