@@ -1,6 +1,6 @@
 // Package activities adapts Slipway's logic to Temporal. Every activity is
-// idempotent, and may run twice at once. [Boundary] gives them their heartbeats
-// and decides which of their errors are retried.
+// idempotent, and may run twice at once. [Boundary] gives them their heartbeats,
+// keeps a late attempt from writing, and decides which of their errors are retried.
 package activities
 
 import (

@@ -13,13 +13,14 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
+	"github.com/slipway-eks/slipway/internal/fence"
 	"github.com/slipway-eks/slipway/internal/kube"
 )
 
 // Boundary is the worker interceptor around every activity.
 type Boundary struct {
 	interceptor.WorkerInterceptorBase
-	// AWS is reloaded when its credentials fail.
+	// AWS has a target reloaded when its credentials fail.
 	AWS *awscloud.Pool
 }
 
@@ -33,14 +34,27 @@ type guarded struct {
 	aws *awscloud.Pool
 }
 
+const (
+	// An activity hears of a newer spec or a pause only in the reply to a heartbeat.
+	longestHeartbeatInterval = 3 * time.Second
+	heartbeatPatience        = 5 * time.Second
+)
+
 var errWorkerStopping = errors.New("the worker is stopping; another attempt carries on")
 
 func (g *guarded) ExecuteActivity(parent context.Context, in *interceptor.ExecuteActivityInput) (any, error) {
 	ctx, stop := context.WithCancelCause(parent)
 	defer stop(nil)
-	go keepAlive(ctx, stop)
+	interval := longestHeartbeatInterval
+	if timeout := activity.GetInfo(ctx).HeartbeatTimeout; timeout > 0 {
+		interval = min(interval, timeout/4)
+	}
+	// So a healthy attempt is always confirmed, and a write has half the timeout or more to arrive.
+	current := newAttempt(2*interval, func(context.Context) error { return heartbeat(ctx) })
+	go keepAlive(ctx, stop, current, interval)
 
-	result, err := g.Next.ExecuteActivity(ctx, in)
+	working, targets := awscloud.TrackTargets(fence.With(ctx, current.mayWrite))
+	result, err := g.Next.ExecuteActivity(working, in)
 	step, isStep := result.(stepResult)
 	switch {
 	case err == nil && isStep:
@@ -53,9 +67,11 @@ func (g *guarded) ExecuteActivity(parent context.Context, in *interceptor.Execut
 		return nil, context.Cause(ctx)
 	}
 	typed, ok := errors.AsType[*api.Error](kube.Classify(awscloud.Classify(err)))
-	if apierrors.IsUnauthorized(err) || ok && (typed.Type == api.CredentialsUnavailable || typed.Type == api.AccessDenied || typed.Type == api.Refused) {
-		// Whoever mends the credentials expects the next attempt to use them.
-		g.aws.Reload()
+	// Whoever mends the credentials expects the next attempt to use them.
+	if ok {
+		g.aws.Reload(typed.Type, targets()...)
+	} else if apierrors.IsUnauthorized(err) {
+		g.aws.Reload(api.AccessDenied, targets()...)
 	}
 	var said remarks
 	if isStep {
@@ -69,23 +85,35 @@ func (g *guarded) ExecuteActivity(parent context.Context, in *interceptor.Execut
 
 // keepAlive heartbeats, which is also how an activity hears that it was
 // cancelled, and hands the work over at once when the worker stops.
-func keepAlive(ctx context.Context, stop context.CancelCauseFunc) {
-	interval := time.Second
-	if timeout := activity.GetInfo(ctx).HeartbeatTimeout; timeout > 0 {
-		interval = min(interval, timeout/4)
-	}
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for {
+func keepAlive(ctx context.Context, stop context.CancelCauseFunc, current *attempt, interval time.Duration) {
+	for pause := min(interval, time.Second); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-activity.GetWorkerStopChannel(ctx):
 			stop(errWorkerStopping)
-		case <-ticker.C:
-			activity.RecordHeartbeat(ctx)
+		case <-time.After(pause):
+			if pause = min(interval, time.Second); current.confirm(ctx, interval) == nil {
+				pause = interval - current.age()
+			}
 		}
 	}
+}
+
+// heartbeat goes through the client, since the SDK's own call may hold a heartbeat back, and hides the reply.
+func heartbeat(ctx context.Context) error {
+	info := activity.GetInfo(ctx)
+	if info.IsLocalActivity {
+		return nil
+	}
+	bounded, cancel := context.WithTimeout(ctx, heartbeatPatience)
+	defer cancel()
+	err := activity.GetClient(ctx).RecordActivityHeartbeat(bounded, info.TaskToken)
+	if err != nil && ctx.Err() == nil {
+		// The SDK has to hear it too: only then does it end the context, and report a cancellation as one.
+		activity.RecordHeartbeat(ctx)
+	}
+	return err
 }
 
 // A status holds many messages, and travels in one payload.

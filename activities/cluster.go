@@ -5,6 +5,7 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/addon"
+	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
 	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/deploy"
 	"github.com/slipway-eks/slipway/internal/eks"
@@ -55,8 +56,9 @@ func (a *Activities) CheckDrift(ctx context.Context, stored deploy.Stored) (Chec
 		}
 		return Check{Comparison: compared, Version: found.Version}, err
 	}
-	if compared.Fault != nil && compared.Fault.Type == api.AccessDenied {
-		a.Deployer.Fleet.AWS.Reload() // The API server answers expired credentials with a plain 401.
+	if compared.Fault != nil {
+		// The API server answers expired credentials with a plain 401.
+		a.Deployer.Fleet.AWS.Reload(compared.Fault.Type, awscloud.TargetOf(stored.Desired.Record.Spec))
 	}
 	return Check{Comparison: compared}, err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-eks/slipway/internal/deploy"
 	"github.com/slipway-eks/slipway/internal/drain"
 	"github.com/slipway-eks/slipway/internal/eks"
+	"github.com/slipway-eks/slipway/internal/fence"
 	"github.com/slipway-eks/slipway/internal/sweep"
 )
 
@@ -90,6 +91,9 @@ func (a *Activities) giveUpOn(ctx context.Context, running []string, terminate b
 		return Done{Warnings: []string{"these workflows are still changing the cloud for the cluster: " + strings.Join(running, ", ")}}, nil
 	}
 	for _, id := range running {
+		if err := fence.Check(ctx); err != nil {
+			return done, err
+		}
 		if err := a.Temporal.TerminateWorkflow(ctx, id, "", "its cluster is being destroyed"); err != nil && !isNotFound(err) {
 			return done, fmt.Errorf("terminating %s: %w", id, err)
 		}
@@ -100,7 +104,10 @@ func (a *Activities) giveUpOn(ctx context.Context, running []string, terminate b
 
 func (a *Activities) runningSyncs(ctx context.Context, name string) (ids []string, err error) {
 	prefix := api.SyncWorkflowPrefix(name)
-	request := &workflowservice.ListWorkflowExecutionsRequest{Query: fmt.Sprintf(`WorkflowId STARTS_WITH %q AND ExecutionStatus = "Running"`, prefix)}
+	// Someone's request may have such an id too.
+	request := &workflowservice.ListWorkflowExecutionsRequest{Query: fmt.Sprintf(
+		`WorkflowId STARTS_WITH %q AND ExecutionStatus = "Running" AND WorkflowType IN (%q, %q, %q)`,
+		prefix, api.WorkflowSyncLoadBalancer, api.WorkflowSyncDNS, api.WorkflowSyncVolume)}
 	for {
 		page, err := a.Temporal.ListWorkflow(ctx, request)
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -12,8 +13,10 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
+	"github.com/slipway-eks/slipway/internal/contain"
 	"github.com/slipway-eks/slipway/internal/controller"
 	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/fence"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
 )
 
@@ -42,20 +45,34 @@ type Watchers struct {
 	Observe       func(cluster string, seen controller.Observation)
 	// Controllers runs a cluster's controllers until ctx ends.
 	Controllers func(ctx context.Context, site controller.Site)
+	// Limit is how many the worker runs at once.
+	Limit int
+
+	running atomic.Int64
 }
 
 var errDisowned = errors.New("the attempt is no longer Temporal's")
 
-// Watch repairs a cluster's objects, and runs its controllers, until a later watcher takes over.
-func (w *Watchers) Watch(attempt context.Context, in Input[Watched]) error {
-	ctx, stop := context.WithCancelCause(attempt)
+// Watch repairs a cluster's objects, and runs its controllers, until a later watcher takes over or its owner is gone.
+func (w *Watchers) Watch(parent context.Context, in Input[Watched]) error {
+	defer w.running.Add(-1)
+	if w.running.Add(1) == int64(w.Limit) {
+		w.Logger.Warn("this worker runs as many watchers as it may, so a further cluster waits for another: start one, or raise maxWatchers", "maxWatchers", w.Limit)
+	}
+	logger := w.Logger.With("cluster", in.Cluster.Spec.Name)
+	ctx, stop := contain.Scope(parent, logger)
 	defer stop(nil)
-	name := in.Cluster.Spec.Name
-	logger := w.Logger.With("cluster", name)
-	go w.heartbeat(ctx, stop, logger)
+	// Each heartbeat is billed by Temporal Cloud, so they are as rare as is safe.
+	interval := activity.GetInfo(ctx).HeartbeatTimeout * 4 / 5
+	current := newAttempt(interval, func(context.Context) error { return w.heartbeat(ctx, stop, interval/4) })
+	go contain.Func(ctx, func() { keepWatching(ctx, stop, current, interval, logger) })()
+	w.followOwner(ctx, stop, interval)
 
-	err := w.watch(ctx, in, logger)
+	err := w.watch(fence.With(ctx, current.mayWrite), stop, in, logger)
 	switch cause := context.Cause(ctx); {
+	case errors.Is(cause, errOrphaned):
+		logger.Info("the watcher ends", "cause", cause)
+		return nil
 	case temporal.IsCanceledError(cause):
 		return cause
 	case cause != nil:
@@ -70,7 +87,7 @@ func (w *Watchers) Watch(attempt context.Context, in Input[Watched]) error {
 	return err
 }
 
-func (w *Watchers) watch(ctx context.Context, in Input[Watched], logger *slog.Logger) error {
+func (w *Watchers) watch(ctx context.Context, stop context.CancelCauseFunc, in Input[Watched], logger *slog.Logger) error {
 	name, info := in.Cluster.Spec.Name, activity.GetInfo(ctx)
 	watcher, err := w.Deployer.Job(in.Cluster, in.Infrastructure, info.WorkflowExecution.RunID).Watcher(ctx, in.Params.Addons, in.Params.Behind)
 	if err != nil {
@@ -79,31 +96,65 @@ func (w *Watchers) watch(ctx context.Context, in Input[Watched], logger *slog.Lo
 	watcher.Epoch, watcher.LeaseDuration, watcher.Logger = in.Params.Epoch, w.LeaseDuration, logger
 	watcher.Unhealthy = in.Params.Unhealthy
 	watcher.Observe = func(seen controller.Observation) { w.Observe(name, seen) }
+	tell := func(ctx context.Context, signal string, news any) error {
+		err := w.Temporal.SignalWorkflow(ctx, api.ClusterWorkflowID(name), "", signal, news)
+		if isNotFound(err) {
+			stop(errOrphaned)
+			return nil
+		}
+		return err
+	}
 	watcher.Report = func(ctx context.Context, digest controller.Digest) error {
-		return tell(ctx, w.Temporal, name, SignalDigest, Digest{Digest: digest, ClusterID: in.Cluster.ID, Epoch: in.Params.Epoch})
+		return tell(ctx, SignalDigest, Digest{Digest: digest, ClusterID: in.Cluster.ID, Epoch: in.Params.Epoch})
 	}
 	watcher.Controllers = func(ctx context.Context, say func(api.ControllerStatus)) {
 		w.Controllers(ctx, controller.Site{Record: in.Cluster, Infrastructure: in.Infrastructure, Client: watcher.Client, Logger: logger, Report: say})
 	}
 	watcher.ReportControllers = func(ctx context.Context, statuses []api.ControllerStatus) error {
-		return tell(ctx, w.Temporal, name, SignalControllers, Roster{ClusterID: in.Cluster.ID, Epoch: in.Params.Epoch, Controllers: statuses})
+		return tell(ctx, SignalControllers, Roster{ClusterID: in.Cluster.ID, Epoch: in.Params.Epoch, Controllers: statuses})
 	}
 	return watcher.Run(ctx)
 }
 
-func tell[News any](ctx context.Context, temporal client.Client, cluster, signal string, news News) error {
-	err := temporal.SignalWorkflow(ctx, api.ClusterWorkflowID(cluster), "", signal, news)
-	if isNotFound(err) {
-		return nil // Nobody is left to tell.
+// followOwner stops the watcher once its owner is gone. It returns after the first look, so that an orphan takes no Lease.
+func (w *Watchers) followOwner(ctx context.Context, stop context.CancelCauseFunc, interval time.Duration) {
+	started := owner{temporal: w.Temporal}
+	look := func() {
+		bounded, cancel := context.WithTimeout(ctx, heartbeatPatience)
+		defer cancel()
+		if started.isGone(bounded) {
+			stop(errOrphaned)
+		}
+	}
+	look()
+	go contain.Func(ctx, func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(interval):
+				look()
+			}
+		}
+	})()
+}
+
+// heartbeat stops the watcher when Temporal says so, but not because Temporal is silent.
+func (w *Watchers) heartbeat(ctx context.Context, stop context.CancelCauseFunc, patience time.Duration) error {
+	bounded, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err := w.Temporal.RecordActivityHeartbeat(bounded, activity.GetInfo(ctx).TaskToken)
+	switch {
+	case temporal.IsCanceledError(err):
+		stop(err)
+	case isNotFound(err):
+		stop(errDisowned)
 	}
 	return err
 }
 
-// heartbeat stops the watcher when Temporal says so or the worker stops, but not because Temporal is silent.
-func (w *Watchers) heartbeat(ctx context.Context, stop context.CancelCauseFunc, logger *slog.Logger) {
-	info := activity.GetInfo(ctx)
-	// Each one is billed by Temporal Cloud, so they are as rare as is safe.
-	interval := info.HeartbeatTimeout * 4 / 5
+// keepWatching heartbeats, and hands the watcher over at once when the worker stops.
+func keepWatching(ctx context.Context, stop context.CancelCauseFunc, current *attempt, interval time.Duration, logger *slog.Logger) {
 	for pause, silent := interval, false; ; {
 		select {
 		case <-ctx.Done():
@@ -113,18 +164,11 @@ func (w *Watchers) heartbeat(ctx context.Context, stop context.CancelCauseFunc, 
 			return
 		case <-time.After(pause):
 		}
-		bounded, cancel := context.WithTimeout(ctx, interval/4)
-		err := w.Temporal.RecordActivityHeartbeat(bounded, info.TaskToken)
-		cancel()
-		switch {
-		case temporal.IsCanceledError(err):
-			stop(err)
-		case isNotFound(err):
-			stop(errDisowned)
-		case err != nil && !silent && ctx.Err() == nil:
+		err := current.confirm(ctx, interval)
+		if err != nil && !silent && ctx.Err() == nil {
 			logger.Warn("Temporal does not answer; the watcher carries on", "error", err)
 		}
-		if pause, silent = interval, err != nil; silent {
+		if pause, silent = interval-current.age(), err != nil; silent {
 			pause = min(interval, time.Second)
 		}
 	}

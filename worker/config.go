@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -31,7 +32,13 @@ type Config struct {
 	Allow   Allow          `json:"allow"`
 	// Controllers limits what specs can have running here: to those that it names, if any, less each "-name".
 	Controllers []string `json:"controllers"`
+	// MaxWatchers is how many clusters this worker watches at once. Zero stands for the default.
+	MaxWatchers int `json:"maxWatchers,omitempty"`
 }
+
+const defaultMaxWatchers = 1000
+
+func (c Config) maxWatchers() int { return cmp.Or(c.MaxWatchers, defaultMaxWatchers) }
 
 type (
 	// Charts says where charts are fetched from and kept.
@@ -120,7 +127,11 @@ func (c Config) Validate() error {
 	if problems := spec.ValidateSwitches("controllers", c.Controllers); len(problems) > 0 {
 		badControllers = api.Invalid(problems...)
 	}
-	return errors.Join(c.Charts.Validate(), badCatalog, badCloud, badControllers, c.Allow.validate(),
+	var badWatchers error
+	if c.MaxWatchers < 0 {
+		badWatchers = fmt.Errorf("maxWatchers must be 1 or more, not %d", c.MaxWatchers)
+	}
+	return errors.Join(c.Charts.Validate(), badCatalog, badCloud, badControllers, badWatchers, c.Allow.validate(),
 		atLeastASecond("checkInterval", c.CheckInterval),
 		atLeastASecond("timeouts.reach", c.Timeouts.Reach),
 		atLeastASecond("timeouts.drain", c.Timeouts.Drain),

@@ -14,6 +14,7 @@ import (
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cloud"
 	"github.com/slipway-eks/slipway/internal/cluster"
+	"github.com/slipway-eks/slipway/internal/fence"
 	"github.com/slipway-eks/slipway/workflows"
 )
 
@@ -46,14 +47,31 @@ type syncer struct {
 	infrastructure cluster.Infrastructure
 }
 
+// maxWorkflowID is the longest that Temporal can store in PostgreSQL or MySQL.
+const maxWorkflowID = 255
+
+// syncID ends an id that would be too long with a digest of its subject.
+func syncID(name, subject string) string {
+	id := api.SyncWorkflowPrefix(name) + subject
+	if len(id) <= maxWorkflowID {
+		return id
+	}
+	suffix := "~" + cluster.Digest(subject)[:32]
+	return id[:maxWorkflowID-len(suffix)] + suffix
+}
+
 // runSync first waits for a workflow on the same subject, which a controller that has died may have left running.
 func runSync[Result, Params any](ctx context.Context, via syncer, workflowType, subject, summary string, params Params) (result Result, err error) {
 	options := client.StartWorkflowOptions{
-		ID: api.SyncWorkflowPrefix(via.record.Spec.Name) + subject, TaskQueue: api.TaskQueue, StaticSummary: summary,
+		ID: syncID(via.record.Spec.Name, subject), TaskQueue: api.TaskQueue, StaticSummary: summary,
 		WorkflowExecutionErrorWhenAlreadyStarted: true, EnableEagerStart: true,
 	}
 	input := activities.Input[Params]{Cluster: via.record, Infrastructure: via.infrastructure, Params: params}
 	for {
+		// The workflow would write for a controller that may not.
+		if err := fence.Check(ctx); err != nil {
+			return result, err
+		}
 		run, err := via.temporal.ExecuteWorkflow(ctx, options, workflowType, input)
 		earlier, running := errors.AsType[*serviceerror.WorkflowExecutionAlreadyStarted](err)
 		if running {

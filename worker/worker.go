@@ -98,11 +98,13 @@ func RunWithMetrics(ctx context.Context, temporal client.Client, namespace strin
 	// A watcher holds its slot for life, so watchers have a queue of their own.
 	watchers := worker.New(temporal, api.WatchTaskQueue, worker.Options{
 		DisableWorkflowWorker: true, WorkerStopTimeout: stopTimeout, WorkerActivitiesPerSecond: watcherStartsPerSecond,
-		OnFatalError: func(err error) { fatal <- err },
+		MaxConcurrentActivityExecutionSize: config.maxWatchers(),
+		OnFatalError:                       func(err error) { fatal <- err },
 	})
 	watchers.RegisterActivity(&activities.Watchers{
 		Temporal: temporal, Deployer: deployer, LeaseDuration: time.Duration(config.Timeouts.Lease), Logger: logger, Observe: metrics.drift,
 		Controllers: suite.Suite{Connect: durably(temporal, connect), Allowed: config.Controllers, CheckInterval: time.Duration(config.CheckInterval)}.Run,
+		Limit:       config.maxWatchers(),
 	})
 
 	var stopping sync.WaitGroup

@@ -35,6 +35,7 @@ func TestConfig(t *testing.T) {
 	for text, want := range map[string]string{
 		"timeouts: {lease: 5}":     "5 is not a duration",
 		"timeouts: {lease: 1ms}":   "timeouts.lease must be 1s or more",
+		"maxWatchers: -1":          "maxWatchers must be 1 or more",
 		"timeout: {}":              `"timeout"`,
 		"catalog: [{name: empty}]": `the catalog entry "empty"`,
 	} {

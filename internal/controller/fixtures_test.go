@@ -48,6 +48,8 @@ func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
 type world struct {
 	*kube.Client
 	t *testing.T
+	// parent is the context of the watchers.
+	parent context.Context
 	// name is that of the addon, its namespace and its cluster. NAME stands for it in manifests.
 	name    string
 	addon   Addon
@@ -62,7 +64,7 @@ func newWorld(t *testing.T) *world {
 	require.NoError(t, err)
 	dir := t.TempDir()
 	digest := sha256.Sum256([]byte(dir))
-	w := &world{Client: client, t: t, name: fmt.Sprintf("test-%x", digest[:5]), charts: dir}
+	w := &world{Client: client, t: t, parent: t.Context(), name: fmt.Sprintf("test-%x", digest[:5]), charts: dir}
 	w.addon = Addon{Name: w.name, Namespace: w.name}
 	require.NoError(t, client.EnsureNamespace(t.Context(), w.name))
 	t.Cleanup(func() { _ = leasesOf(client).Delete(context.Background(), leaseName, metav1.DeleteOptions{}) })
@@ -238,7 +240,7 @@ func (w *world) start(adjust ...func(*Watcher, *run)) *run {
 		change(watcher, r)
 	}
 	var ctx context.Context
-	ctx, r.cancel = context.WithCancel(w.t.Context())
+	ctx, r.cancel = context.WithCancel(w.parent)
 	go func() {
 		defer close(r.done)
 		r.err = watcher.Run(ctx)

@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 
+	"github.com/slipway-eks/slipway/internal/fence"
 	"github.com/slipway-eks/slipway/internal/kube"
 )
 
@@ -122,8 +123,8 @@ type tenure struct {
 	clock expiry
 	// claimed is set before the write, which may succeed although its reply is lost.
 	claimed bool
-	// renewed is no later than the last write as the holder, and zero before the first.
-	renewed time.Time
+	// term is renewed by each write as the holder. It ends a fifth of the duration early, which is the time that the work has to stop.
+	term fence.Term
 }
 
 func newTenure(client *kube.Client, epoch int64, duration time.Duration, reports *reporter, logger *slog.Logger) *tenure {
@@ -131,7 +132,7 @@ func newTenure(client *kube.Client, epoch int64, duration time.Duration, reports
 	host, _ := os.Hostname()
 	return &tenure{
 		client: client, logger: logger, identity: host + "_" + rand.Text(), epoch: epoch, duration: duration,
-		reports: reports, changed: make(chan struct{}, 1),
+		reports: reports, changed: make(chan struct{}, 1), term: fence.Term{Name: "the watcher's Lease", Length: duration * 4 / 5},
 	}
 }
 
@@ -166,9 +167,9 @@ func (t *tenure) acquire(ctx context.Context) error {
 	for {
 		err := t.try(ctx, answered.Add(t.duration+leaseRetryInterval))
 		switch {
-		case !t.renewed.IsZero(), errors.Is(err, errSuperseded):
+		case t.hasHeld(), errors.Is(err, errSuperseded):
 			return err
-		case err == nil:
+		case err == nil, errors.Is(err, fence.ErrLate):
 			answered = time.Now()
 		case time.Since(answered) >= t.duration:
 			return fmt.Errorf("%w: taking Lease %s/%s: %w", ErrUnreachable, kube.SystemNamespace, leaseName, err)
@@ -179,11 +180,13 @@ func (t *tenure) acquire(ctx context.Context) error {
 	}
 }
 
-// keep renews the Lease. It gives up a fifth of the duration early, which is the time that the work has to stop.
+func (t *tenure) hasHeld() bool { return !t.term.Renewed().IsZero() }
+
+// keep renews the Lease until its term runs out.
 func (t *tenure) keep(ctx context.Context) error {
 	var failure error
 	for {
-		wait, deadline := time.Until(t.renewed.Add(t.duration/3)), t.renewed.Add(t.duration*4/5)
+		wait, deadline := time.Until(t.term.Renewed().Add(t.duration/3)), t.term.Renewed().Add(t.term.Length)
 		// No version is known while the Lease cannot be made again.
 		if failure != nil || t.known == "" {
 			wait = min(leaseRetryInterval, t.duration/10, time.Until(deadline))
@@ -191,10 +194,10 @@ func (t *tenure) keep(ctx context.Context) error {
 		if err := t.pause(ctx, wait); err != nil {
 			return err
 		}
-		if failure != nil && !time.Now().Before(deadline) {
+		if failure != nil && !errors.Is(failure, fence.ErrLate) && !t.term.Holds() {
 			return fmt.Errorf("%w: renewing Lease %s/%s: %w", ErrUnreachable, kube.SystemNamespace, leaseName, failure)
 		}
-		if !time.Now().Before(deadline) {
+		if !t.term.Holds() {
 			return fmt.Errorf("%w %s/%s: this process was held up for too long to renew it", kube.ErrLeaseLost, kube.SystemNamespace, leaseName)
 		}
 		if failure = t.try(ctx, deadline); errors.Is(failure, errSuperseded) || errors.Is(failure, kube.ErrLeaseLost) {
@@ -223,7 +226,7 @@ func (t *tenure) try(ctx context.Context, deadline time.Time) error {
 
 // tryOnce raises the epoch, and takes or renews the Lease unless another holds it.
 func (t *tenure) tryOnce(ctx context.Context) error {
-	leases, now, holding := leasesOf(t.client), time.Now(), !t.renewed.IsZero()
+	leases, now, holding := leasesOf(t.client), time.Now(), t.hasHeld()
 	lease, err := leases.Get(ctx, leaseName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: leaseName}}
@@ -253,13 +256,13 @@ func (t *tenure) tryOnce(ctx context.Context) error {
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		// Nobody can make the Lease until its namespace has gone, so a holder stays the only one.
 		if holding {
-			t.renewed = now
+			t.term.Renew(now)
 		}
 		return nil
 	case err != nil:
 		return err
 	case free:
-		t.renewed = now
+		t.term.Renew(now)
 	}
 	t.known = lease.ResourceVersion
 	return nil
@@ -277,7 +280,7 @@ func (t *tenure) claim(lease *coordinationv1.Lease, now time.Time) {
 }
 
 func (t *tenure) handOverHealth(lease *coordinationv1.Lease) {
-	if t.renewed.IsZero() && epochOf(lease, annotationHolderEpoch) == t.epoch {
+	if !t.hasHeld() && epochOf(lease, annotationHolderEpoch) == t.epoch {
 		var picture map[string]string
 		_ = json.Unmarshal([]byte(lease.Annotations[annotationUnhealthy]), &picture) // Mostly there is none.
 		t.reports.inherit(picture)
@@ -294,7 +297,8 @@ func (t *tenure) release(ctx context.Context) {
 	if !t.claimed {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
+	// It needs no fence, since it changes only a Lease that is still this holder's.
+	ctx, cancel := context.WithTimeout(fence.Without(context.WithoutCancel(ctx)), releaseTimeout)
 	defer cancel()
 	patch := fmt.Appendf(nil, `[{"op":"test","path":"/spec/holderIdentity","value":%q},{"op":"remove","path":"/spec/holderIdentity"}]`, t.identity)
 	_, _ = leasesOf(t.client).Patch(ctx, leaseName, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager})

@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/slipway-eks/slipway/internal/contain"
 	"github.com/slipway-eks/slipway/internal/kube"
 )
 
@@ -105,16 +106,18 @@ func (p *patrol) start(ctx context.Context) error {
 		}
 	}
 	p.replace(nil, subjects)
-	p.running.Go(func() {
+	p.spawn(func() {
 		if sleep(p.feeding, p.LeaseDuration) {
 			p.health.dropInherited()
 		}
 	})
 	for range workers {
-		p.running.Go(func() { p.work(ctx) })
+		p.spawn(func() { p.work(ctx) })
 	}
 	return nil
 }
+
+func (p *patrol) spawn(work func()) { p.running.Go(contain.Func(p.feeding, work)) }
 
 // stop lets the checks in flight end, and starts no other.
 func (p *patrol) stop() {
@@ -153,7 +156,7 @@ func (p *patrol) replace(old, fresh []*subject) {
 func (p *patrol) open(source feed) *audience {
 	ctx, stop := context.WithCancel(p.feeding)
 	listeners := &audience{subjects: map[*subject]bool{}, stop: stop}
-	p.running.Go(func() {
+	p.spawn(func() {
 		source.follow(ctx, p.Client, p.logger, func(changed change) {
 			p.mu.Lock()
 			defer p.mu.Unlock()
@@ -215,7 +218,8 @@ func (p *patrol) examine(ctx context.Context, s *subject) {
 	}
 	checking, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	err := s.check(checking, s)
+	// An object that makes its check panic must not keep the others from being repaired.
+	err := contain.Call(ctx, func() error { return s.check(checking, s) })
 	s.failing.Store(err != nil)
 	switch {
 	case err == nil:

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/contain"
 )
 
 const (
@@ -110,7 +111,7 @@ func (r *reporter) start(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stopping := make(chan struct{})
 	var sending sync.WaitGroup
-	sending.Go(func() { r.run(ctx, stopping) })
+	sending.Go(contain.Func(ctx, func() { r.run(ctx, stopping) }))
 	return func() {
 		defer cancel()
 		defer time.AfterFunc(flushTimeout, cancel).Stop()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
+	"github.com/slipway-eks/slipway/internal/contain"
 	"github.com/slipway-eks/slipway/internal/kube"
 )
 
@@ -82,8 +83,8 @@ func (w *Watcher) host(ctx context.Context, logger *slog.Logger) (wait func()) {
 	var running sync.WaitGroup
 	if w.Controllers != nil {
 		statuses := &roster{changed: make(chan struct{}, 1)}
-		running.Go(func() { statuses.deliver(ctx, w.ReportControllers, logger) })
-		running.Go(func() { w.Controllers(ctx, statuses.set) })
+		running.Go(contain.Func(ctx, func() { statuses.deliver(ctx, w.ReportControllers, logger) }))
+		running.Go(contain.Func(ctx, func() { w.Controllers(ctx, statuses.set) }))
 	}
 	return running.Wait
 }

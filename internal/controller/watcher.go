@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/contain"
+	"github.com/slipway-eks/slipway/internal/fence"
 	"github.com/slipway-eks/slipway/internal/kube"
 )
 
@@ -71,11 +73,25 @@ type Watcher struct {
 // Run takes the cluster's Lease, checks everything and then watches. It returns
 // nil when a higher epoch supersedes it, and the error of ctx when that ends. If
 // the Lease cannot be had or kept, the error holds [ErrUnreachable] or [kube.ErrLeaseLost].
+// A panic in any of its goroutines ends it with an [api.Error].
+//
+// The fence of ctx holds only for taking the Lease. From then on the Lease alone decides what may be written.
 func (w *Watcher) Run(ctx context.Context) error {
 	if err := w.validate(); err != nil {
 		return err
 	}
 	logger := cmp.Or(w.Logger, slog.New(slog.DiscardHandler))
+	scope, end := contain.Scope(ctx, logger)
+	defer end(nil)
+	var err error
+	contain.Func(scope, func() { err = w.run(scope, logger) })()
+	if fault, panicked := errors.AsType[*contain.Panic](context.Cause(scope)); panicked {
+		return api.Errorf(api.Failed, "the watcher has stopped: %v", fault)
+	}
+	return err
+}
+
+func (w *Watcher) run(ctx context.Context, logger *slog.Logger) error {
 	reports := newReporter(w.Report, logger)
 	reports.inherit(w.Unhealthy)
 	// Deferred first, so that a slow last report keeps no successor waiting for the Lease.
@@ -87,12 +103,12 @@ func (w *Watcher) Run(ctx context.Context) error {
 	defer following.Wait()
 	running, stop := context.WithCancel(ctx)
 	defer stop()
-	following.Go(func() { tenure.follow(running) })
+	following.Go(contain.Func(ctx, func() { tenure.follow(running) }))
 
 	err := tenure.acquire(running)
 	if err == nil {
 		logger.InfoContext(ctx, "watching for drift", "epoch", w.Epoch)
-		err = w.patrol(running, tenure, reports, logger)
+		err = w.patrol(fence.With(fence.Without(running), tenure.term.Check), tenure, reports, logger)
 	}
 	switch {
 	case ctx.Err() != nil:

@@ -51,6 +51,9 @@ func (f *Fleet) Worker(ctx context.Context, spec api.Spec) (awscloud.Identity, e
 // Kube returns a cluster's shared client.
 func (f *Fleet) Kube(ctx context.Context, record cluster.Record) (*kube.Client, error) {
 	spec := record.Spec
+	if record.IsEKS() {
+		awscloud.NoteTarget(ctx, awscloud.TargetOf(spec)) // The client may hold a token that it has signed.
+	}
 	where := cluster.Digest(record.ID, spec.KubeContext, spec.AWS.AccountID, spec.AWS.Region, spec.EKSName(), spec.AWS.RoleARN, spec.AWS.ExternalID)
 	return f.clients.Get(spec.Name, where, func() (*rest.Config, error) {
 		return f.Config(ctx, record)

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+	clienttransport "k8s.io/client-go/transport"
 	"k8s.io/client-go/util/flowcontrol"
 )
 
@@ -52,6 +53,9 @@ func New(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the API server's address: %w", err)
 	}
+	// The fence is innermost, so that no wait for a token or a webhook comes between it and the network.
+	config = rest.CopyConfig(config)
+	config.WrapTransport = clienttransport.Wrappers(func(next http.RoundTripper) http.RoundTripper { return fencedTransport{next} }, config.WrapTransport)
 	transport, err := rest.TransportFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("setting up the connection to %s: %w", server.Host, err)

@@ -7,6 +7,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/slipway-eks/slipway/internal/contain"
 )
 
 const parallelCRDs = 4
@@ -19,9 +21,11 @@ func (c *Client) ApplyCRDs(ctx context.Context, owner Owner, crds []*unstructure
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelCRDs)
 	for i, crd := range crds {
-		group.Go(func() (err error) {
-			results[i], err = c.apply(groupCtx, writing, owner, crd, ours)
-			return err
+		group.Go(func() error {
+			return contain.Call(ctx, func() (err error) {
+				results[i], err = c.apply(groupCtx, writing, owner, crd, ours)
+				return err
+			})
 		})
 	}
 	if err := group.Wait(); err != nil {

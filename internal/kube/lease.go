@@ -18,6 +18,7 @@ import (
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/fence"
 )
 
 const (
@@ -42,6 +43,8 @@ func (c *Client) WithLease(ctx context.Context, name string, duration time.Durat
 		name:     name,
 		holder:   host + "_" + rand.Text(),
 		duration: duration,
+		// It gives up a fifth of the duration early, which is the time that the work has to stop.
+		term: fence.Term{Name: "the Lease " + name, Length: duration * 4 / 5},
 	}
 	defer held.release(ctx)
 	taken, err := held.acquire(ctx)
@@ -55,12 +58,13 @@ func (c *Client) WithLease(ctx context.Context, name string, duration time.Durat
 		return Classify(fmt.Errorf("taking Lease %s/%s: %w", SystemNamespace, name, err))
 	}
 
+	held.term.Renew(taken)
 	holding, stop := context.WithCancelCause(ctx)
 	var renewing sync.WaitGroup
 	defer renewing.Wait()
 	defer stop(nil)
-	renewing.Go(func() { stop(held.keep(holding, taken)) })
-	err = fn(holding)
+	renewing.Go(func() { stop(held.keep(holding)) })
+	err = fn(fence.With(holding, held.term.Check))
 	if cause := context.Cause(holding); err != nil && errors.Is(cause, ErrLeaseLost) {
 		return cause
 	}
@@ -74,6 +78,7 @@ type lease struct {
 	name     string
 	holder   string
 	duration time.Duration
+	term     fence.Term
 	// claimed is set before the write, which may succeed although its reply is lost.
 	claimed bool
 }
@@ -154,14 +159,11 @@ func (l *lease) claim(current *coordinationv1.Lease, now time.Time) *coordinatio
 	return current
 }
 
-// keep renews the Lease until ctx ends or the Lease is lost. It gives up a fifth
-// of the duration early, which is the time that the work has to stop.
-func (l *lease) keep(ctx context.Context, renewed time.Time) error {
-	interval := l.duration / 5
+// keep renews the Lease until ctx ends or the Lease is lost.
+func (l *lease) keep(ctx context.Context) error {
 	for {
-		safe, cancel := context.WithDeadline(ctx, renewed.Add(l.duration-interval))
-		var err error
-		renewed, err = l.renew(safe, interval)
+		safe, cancel := context.WithDeadline(ctx, l.term.Renewed().Add(l.term.Length))
+		renewed, err := l.renew(safe, l.duration/5)
 		cancel()
 		if ctx.Err() != nil {
 			return ctx.Err()
@@ -169,6 +171,7 @@ func (l *lease) keep(ctx context.Context, renewed time.Time) error {
 		if err != nil {
 			return fmt.Errorf("%w %s/%s: %s", ErrLeaseLost, SystemNamespace, l.name, err.Error())
 		}
+		l.term.Renew(renewed)
 	}
 }
 
@@ -192,7 +195,8 @@ func (l *lease) release(ctx context.Context) {
 	if !l.claimed {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaseReleaseTimeout)
+	// It needs no fence, since it changes only a Lease that is still this holder's.
+	ctx, cancel := context.WithTimeout(fence.Without(context.WithoutCancel(ctx)), leaseReleaseTimeout)
 	defer cancel()
 	_ = l.setIfHeld(ctx, "/spec/holderIdentity", "")
 }

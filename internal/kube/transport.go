@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"time"
+
+	"github.com/slipway-eks/slipway/internal/fence"
 )
 
 const (
@@ -55,7 +58,27 @@ func (t *webhookRetrier) RoundTrip(request *http.Request) (*http.Response, error
 	}
 }
 
-// boundTransport ends each request when its own context ends, or lifetime does.
+// fencedTransport sends a write only while the work that it belongs to is this worker's.
+type fencedTransport struct{ next http.RoundTripper }
+
+func (t fencedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	if isWrite(request) {
+		if err := fence.Check(request.Context()); err != nil {
+			closeBody(request)
+			return nil, err
+		}
+	}
+	return t.next.RoundTrip(request)
+}
+
+// isWrite leaves out dry runs, and the reviews by which a client asks about itself.
+func isWrite(request *http.Request) bool {
+	path := request.URL.Path
+	review := strings.HasSuffix(path, ".k8s.io/v1/selfsubjectaccessreviews") || strings.HasSuffix(path, ".k8s.io/v1/selfsubjectreviews")
+	return request.Method != http.MethodGet && !review && !request.URL.Query().Has("dryRun")
+}
+
+// boundTransport ends each request when its own context ends, or lifetime does, and gives it the fence of lifetime.
 type boundTransport struct {
 	next     http.RoundTripper
 	lifetime context.Context
@@ -66,7 +89,7 @@ func (t *boundTransport) RoundTrip(request *http.Request) (*http.Response, error
 		closeBody(request)
 		return nil, err
 	}
-	ctx, cancel := context.WithCancel(request.Context())
+	ctx, cancel := context.WithCancel(fence.Carry(request.Context(), t.lifetime))
 	detach := context.AfterFunc(t.lifetime, cancel)
 	finish := func() {
 		detach()

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/contain"
 )
 
 // readTimeout bounds a single read. It is apart from the time allowed for
@@ -55,7 +56,7 @@ func (c *Client) waitAll(ctx context.Context, waits []*objectWait, timeout time.
 			if err != nil {
 				return err
 			}
-			if err := wait.run(groupCtx, resource, deadline); err != nil {
+			if err := contain.Call(ctx, func() error { return wait.run(groupCtx, resource, deadline) }); err != nil {
 				return Classify(fmt.Errorf("waiting for %s: %w", Describe(wait.object), err))
 			}
 			return nil

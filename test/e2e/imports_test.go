@@ -21,7 +21,7 @@ func layers() [][]string {
 		{"internal/controller", "internal/drift"}, {"internal/fleet", "internal/eks"}, {"internal/drain", "internal/sweep"},
 		{"internal/addon", "internal/access", "internal/dns", "internal/upgrade"},
 		{"internal/cloud", "internal/helm", "internal/kube", "internal/devserver", "internal/programs"},
-		{"starter"}, {"internal/spec", "internal/cluster", "internal/iampolicy"}, {"api"},
+		{"starter"}, {"internal/spec", "internal/cluster", "internal/iampolicy", "internal/fence", "internal/contain"}, {"api"},
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -12,6 +14,8 @@ import (
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/middleware"
 	"golang.org/x/time/rate"
+
+	"github.com/slipway-eks/slipway/internal/fence"
 )
 
 // The SDK has no timeout of its own, and would wait for ever on a dead connection.
@@ -77,7 +81,12 @@ func (t Target) account() string {
 	return t.AccountID
 }
 
-// pace limits and observes a target's calls. It sits in the step that the SDK
+// isWrite takes an operation for a write unless its name says that it reads. STS only issues credentials.
+func isWrite(service, operation string) bool {
+	return service != "STS" && !slices.ContainsFunc([]string{"Describe", "Get", "List"}, func(verb string) bool { return strings.HasPrefix(operation, verb) })
+}
+
+// pace limits, fences and observes a target's calls. It sits in the step that the SDK
 // repeats for each attempt, and leaves out when it only signs a token.
 func (p *Pool) pace(target Target) func(*middleware.Stack) error {
 	account := target.account()
@@ -87,6 +96,11 @@ func (p *Pool) pace(target Target) func(*middleware.Stack) error {
 		service := awsmiddleware.GetServiceID(ctx)
 		if err := p.limiters.of(bucket{account, service, target.Region}).Wait(ctx); err != nil {
 			return middleware.DeserializeOutput{}, middleware.Metadata{}, fmt.Errorf("waiting for a turn to call %s: %w", service, err)
+		}
+		if isWrite(service, awsmiddleware.GetOperationName(ctx)) {
+			if err := fence.Check(ctx); err != nil {
+				return middleware.DeserializeOutput{}, middleware.Metadata{}, err
+			}
 		}
 		ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 		defer cancel()

@@ -62,7 +62,7 @@ func TestLimitersAreSharedByAccountAndService(t *testing.T) {
 
 		require.Zero(t, seconds(one, "us-east-1", 5, zones))
 		require.Equal(t, 1.0, seconds(one, "eu-west-1", 5, zones), "Route53 counts all regions together")
-		pool.Reload()
+		pool.Reload(api.CredentialsUnavailable, awscloud.Target{Region: "us-east-1"})
 		require.Equal(t, 1.0, seconds(one, "us-east-1", 5, zones), "a reload grants no new burst")
 		require.Zero(t, seconds(two, "us-east-1", 5, zones), "another account")
 		require.Zero(t, seconds(one, "us-east-1", 100, vpcs), "another service")

@@ -143,6 +143,7 @@ func (p *Pool) Session(ctx context.Context, target Target) (*Session, error) {
 			return nil, err
 		}
 	}
+	NoteTarget(ctx, target)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if session, ok := p.sessions[target]; ok {
@@ -163,13 +164,4 @@ func (p *Pool) Session(ctx context.Context, target Target) (*Session, error) {
 	session := newSession(base, target)
 	p.sessions[target] = session
 	return session, nil
-}
-
-// Reload drops every session. The SDK reads a credentials file only once, so
-// this is how renewed credentials are noticed.
-func (p *Pool) Reload() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	clear(p.bases)
-	clear(p.sessions)
 }

@@ -94,11 +94,39 @@ func TestRenewedCredentialsAreUsedAfterAReload(t *testing.T) {
 
 	config = account.AWSConfig()
 	require.Error(t, listRoles(t, sessionOf(t, pool, target)))
-	pool.Reload()
+	target.Region = sandbox.Region
+	pool.Reload(api.CredentialsUnavailable, target)
 	require.NoError(t, listRoles(t, sessionOf(t, pool, target)))
 
 	account.Inject(awsfront.Fault{Kind: awsfront.Expire})
 	require.Equal(t, api.CredentialsUnavailable, api.TypeOf(listRoles(t, sessionOf(t, pool, target))))
+}
+
+func TestAFailureDropsOnlyTheSessionsThatItConcerns(t *testing.T) {
+	failing := awscloud.Target{Region: "us-east-1", AccountID: "111111111111"}
+	neighbour, remote := awscloud.Target{Region: "us-east-1"}, awscloud.Target{Region: "eu-west-1"}
+	for failure, want := range map[api.ErrorType][]awscloud.Target{
+		api.AccessDenied: {failing}, api.Refused: {failing}, api.CredentialsUnavailable: {failing, neighbour}, api.QuotaExceeded: nil,
+	} {
+		pool := poolOver(obliging)
+		session := func(ctx context.Context, target awscloud.Target) *awscloud.Session {
+			found, err := pool.Session(ctx, target)
+			require.NoError(t, err)
+			return found
+		}
+		tracked, used := awscloud.TrackTargets(t.Context())
+		before := map[awscloud.Target]*awscloud.Session{
+			failing: session(tracked, failing), neighbour: session(t.Context(), neighbour), remote: session(t.Context(), remote),
+		}
+		pool.Reload(failure, used()...)
+		var dropped []awscloud.Target
+		for target, was := range before {
+			if session(t.Context(), target) != was {
+				dropped = append(dropped, target)
+			}
+		}
+		require.ElementsMatch(t, want, dropped, failure)
+	}
 }
 
 func TestIdentityHasTheRolesPath(t *testing.T) {

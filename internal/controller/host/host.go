@@ -4,9 +4,7 @@ package host
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -20,6 +18,7 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/contain"
 	"github.com/slipway-eks/slipway/internal/kube"
 )
 
@@ -56,7 +55,7 @@ func New(ctx context.Context, options Options) *Cluster {
 		Informers: informers.NewSharedInformerFactoryWithOptions(options.Client.Typed, 0, informers.WithTransform(trim)),
 		events: sync.OnceValue(func() record.EventRecorder {
 			broadcaster := record.NewBroadcaster(record.WithContext(ctx))
-			broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: options.Client.Typed.CoreV1().Events("")})
+			broadcaster.StartRecordingToSink(eventSink{ctx, options.Client.Typed.CoreV1().Events("")})
 			return broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: kube.FieldManager})
 		}),
 	}
@@ -101,7 +100,7 @@ func (c *Cluster) report(status api.ControllerStatus) {
 func (c *Cluster) Supervise(ctx context.Context, name api.Controller, run func(context.Context) error) {
 	for pause := time.Second; ; pause = min(2*pause, longestRetry) {
 		running, stop := context.WithCancel(ctx)
-		err := c.guard(func() error { return run(running) })
+		err := contain.Call(ctx, func() error { return run(running) })
 		stop()
 		if ctx.Err() != nil || err == nil {
 			return
@@ -116,13 +115,20 @@ func (c *Cluster) Supervise(ctx context.Context, name api.Controller, run func(c
 	}
 }
 
-// guard turns a panic into an error.
-func (c *Cluster) guard(work func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			c.Logger.Error("a controller has panicked", "cause", cause, "stack", string(debug.Stack()))
-			err = fmt.Errorf("a fault in Slipway: %v", cause)
-		}
-	}()
-	return work()
+// eventSink gives Events the context of their cluster, and with it the fence. client-go's own sink has none.
+type eventSink struct {
+	lifetime context.Context
+	events   typedcorev1.EventInterface
+}
+
+func (s eventSink) Create(event *corev1.Event) (*corev1.Event, error) {
+	return s.events.CreateWithEventNamespaceWithContext(s.lifetime, event)
+}
+
+func (s eventSink) Update(event *corev1.Event) (*corev1.Event, error) {
+	return s.events.UpdateWithEventNamespaceWithContext(s.lifetime, event)
+}
+
+func (s eventSink) Patch(event *corev1.Event, patch []byte) (*corev1.Event, error) {
+	return s.events.PatchWithEventNamespaceWithContext(s.lifetime, event, patch)
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/contain"
 )
 
 const (
@@ -52,7 +53,7 @@ func (q *Queue[Key]) Run(ctx context.Context, workers int, syncKey func(context.
 		working.Go(func() {
 			for key, ended := q.Get(); !ended; key, ended = q.Get() {
 				if ctx.Err() == nil {
-					q.conclude(ctx, key, q.cluster.guard(func() error { return syncKey(ctx, key) }))
+					q.conclude(ctx, key, contain.Call(ctx, func() error { return syncKey(ctx, key) }))
 				}
 				q.Done(key)
 			}

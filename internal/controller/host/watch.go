@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/slipway-eks/slipway/internal/contain"
 )
 
 // Watch starts one of the cluster's informers, and has changed told of its objects until ctx ends: before is nil for a
@@ -17,7 +19,7 @@ func Watch[Object any](ctx context.Context, c *Cluster, informer cache.SharedInd
 		was, _ := before.(*Object)
 		is, _ := after.(*Object)
 		if was != nil || is != nil {
-			_ = c.guard(func() error { changed(was, is); return nil }) // It has been logged.
+			_ = contain.Call(ctx, func() error { changed(was, is); return nil }) // It has been logged.
 		}
 	}
 	registration, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{

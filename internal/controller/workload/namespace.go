@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/discovery"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/contain"
 	"github.com/slipway-eks/slipway/internal/controller/host"
 	"github.com/slipway-eks/slipway/internal/kube"
 )
@@ -140,7 +141,7 @@ func (n *namespaceController) sweepAgainAfter(ctx context.Context, namespace str
 	if _, already := n.blocked.LoadOrStore(namespace, true); already {
 		return
 	}
-	n.waiting.Go(func() {
+	n.waiting.Go(contain.Func(ctx, func() {
 		defer n.queue.AddAfter(namespace, sweepPause)
 		defer n.blocked.Delete(namespace)
 		ctx, cancel := context.WithTimeout(ctx, longestBlockedWait)
@@ -157,7 +158,7 @@ func (n *namespaceController) sweepAgainAfter(ctx context.Context, namespace str
 				return
 			}
 		}
-	})
+	}))
 }
 
 // report says in the conditions what keeps the namespace from going.

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/contain"
 	"github.com/slipway-eks/slipway/internal/controller/host"
 )
 
@@ -37,7 +38,7 @@ func Run(ctx context.Context, c *host.Cluster, options Options) {
 	var running sync.WaitGroup
 	running.Go(func() { runAll(ctx, c, unrivalled) })
 	if len(rivalled) > 0 {
-		running.Go(func() { runUnlessManaged(ctx, c, rivalled) })
+		running.Go(contain.Func(ctx, func() { runUnlessManaged(ctx, c, rivalled) }))
 	}
 	running.Wait()
 	<-ctx.Done()

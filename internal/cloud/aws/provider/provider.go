@@ -49,9 +49,7 @@ func callAs[T any](ctx context.Context, in account, target awscloud.Target, oper
 		return value, err
 	}
 	if failure, typed := errors.AsType[*api.Error](awscloud.Classify(err)); typed {
-		if failure.Type == api.CredentialsUnavailable || failure.Type == api.AccessDenied {
-			in.pool.Reload()
-		}
+		in.pool.Reload(failure.Type, target)
 		return value, failure
 	}
 	return value, errors.New(awscloud.Describe(err))
