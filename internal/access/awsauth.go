@@ -2,7 +2,6 @@ package access
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -18,17 +17,13 @@ import (
 	"github.com/slipway-eks/slipway/internal/kube"
 )
 
-const (
-	awsAuthName = "aws-auth"
-	ledgerKey   = "entries"
-	// previousPrefix marks the copies of aws-auth's keys from before Slipway's last write.
-	previousPrefix = "previous."
-)
+const awsAuthName = "aws-auth"
 
 // AWSAuth is one cluster's aws-auth ConfigMap, and Slipway's ledger for it.
 type AWSAuth struct {
 	Client    *kube.Client
 	ClusterID string
+	Clues     Clues
 }
 
 // Sync makes Slipway's entries the wanted ones. EKS and people write aws-auth
@@ -45,25 +40,43 @@ func (a AWSAuth) Sync(ctx context.Context, wanted Wanted) (Merge, error) {
 
 // reading is aws-auth and the ledger, as they were read together.
 type reading struct {
-	awsAuth, stored *corev1.ConfigMap
-	ledger          Ledger
+	awsAuth *corev1.ConfigMap
+	files   ledgerFiles
+	ledger  Ledger
+	// doubtful entries may be Slipway's, by a ledger that is lost.
+	doubtful []api.Mapping
 }
 
 func (a AWSAuth) observe(ctx context.Context) (seen reading, err error) {
 	// The ledger is written before aws-auth and read after it, so it knows every entry of ours that is read here.
 	if seen.awsAuth, err = a.read(ctx, metav1.NamespaceSystem, awsAuthName); err == nil {
-		seen.stored, seen.ledger, err = a.readLedger(ctx)
+		seen.files, seen.ledger, err = a.readLedger(ctx)
+	}
+	if err == nil && seen.files.areLost() {
+		seen.ledger.Owned, seen.doubtful = a.Clues.rebuild(seen.awsAuth)
 	}
 	return seen, err
 }
 
-// Exists reports whether the cluster has an aws-auth, and whether Slipway has entries in it.
-func (a AWSAuth) Exists(ctx context.Context) (exists, hasOurs bool, err error) {
+func (r reading) plan(wanted Wanted) (Merge, error) {
+	merge, err := PlanMerge(r.awsAuth.Data, r.ledger, wanted)
+	for _, mapping := range r.doubtful {
+		// One that is wanted is named as a conflict already.
+		if !slices.ContainsFunc(wanted.Mappings, isFor(mapping.ARN)) {
+			merge.Conflicts = append(merge.Conflicts, mapping.ARN+" stays in aws-auth: Slipway's record of its entries was deleted, "+
+				"and this one may be someone else's. If it should go, remove it with `kubectl -n kube-system edit configmap aws-auth`")
+		}
+	}
+	return merge, err
+}
+
+// Exists reports whether the cluster has an aws-auth, and whether Slipway may have entries in it.
+func (a AWSAuth) Exists(ctx context.Context) (found, hasOurs bool, err error) {
 	seen, err := a.observe(ctx)
 	if err != nil {
 		return false, false, err
 	}
-	return seen.awsAuth.ResourceVersion != "", len(seen.ledger.Owned)+len(seen.ledger.Pending) > 0, nil
+	return exists(seen.awsAuth), !seen.ledger.isEmpty() || len(seen.doubtful) > 0, nil
 }
 
 // Plan returns what Sync would do.
@@ -72,7 +85,7 @@ func (a AWSAuth) Plan(ctx context.Context, wanted Wanted) (Merge, error) {
 	if err != nil {
 		return Merge{}, err
 	}
-	return PlanMerge(seen.awsAuth.Data, seen.ledger, wanted)
+	return seen.plan(wanted)
 }
 
 // Drift lists what it would take to make Slipway's entries as it last wrote them, and to put back those of restore.
@@ -85,36 +98,26 @@ func (a AWSAuth) Drift(ctx context.Context, restore []api.Mapping) ([]string, er
 	return merge.Changes, err
 }
 
-// DeleteLedger gives up the entries that are still Slipway's: from now on they are the owner's.
-func (a AWSAuth) DeleteLedger(ctx context.Context) error {
-	err := a.Client.Typed.CoreV1().ConfigMaps(kube.SystemNamespace).Delete(ctx, a.ledgerName(), metav1.DeleteOptions{})
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("deleting the record of Slipway's aws-auth entries: %w", err)
-	}
-	return nil
-}
-
-func (a AWSAuth) ledgerName() string { return awsAuthName + "-" + a.ClusterID }
-
 func (a AWSAuth) syncOnce(ctx context.Context, wanted Wanted) (Merge, error) {
 	seen, err := a.observe(ctx)
 	if err != nil {
 		return Merge{}, err
 	}
-	awsAuth, stored, ledger := seen.awsAuth, seen.stored, seen.ledger
-	merge, err := PlanMerge(awsAuth.Data, ledger, wanted)
+	awsAuth, files := seen.awsAuth, &seen.files
+	merge, err := seen.plan(wanted)
 	if err != nil {
 		return Merge{}, err
 	}
-	if len(merge.Changes) == 0 && len(ledger.Pending) == 0 && slices.EqualFunc(ledger.Owned, merge.After, sameMapping) {
+	recorded := files.agree() && (exists(files.main) || seen.ledger.isEmpty())
+	if len(merge.Changes) == 0 && recorded && seen.ledger.isSettledAt(merge.After) {
 		return merge, nil
 	}
 	if len(merge.Changes) > 0 {
-		stored.Data = map[string]string{}
+		files.main.Data = map[string]string{}
 		for key, text := range awsAuth.Data {
-			stored.Data[previousPrefix+key] = text
+			files.main.Data[previousPrefix+key] = text
 		}
-		if stored, err = a.writeLedger(ctx, stored, Ledger{Owned: merge.Before, Pending: merge.After, NewKeys: merge.NewKeys}); err != nil {
+		if err := a.writeLedger(ctx, files, Ledger{Owned: merge.Before, Pending: merge.After, NewKeys: merge.NewKeys}); err != nil {
 			return Merge{}, err
 		}
 		awsAuth.Data = merge.Data
@@ -124,8 +127,7 @@ func (a AWSAuth) syncOnce(ctx context.Context, wanted Wanted) (Merge, error) {
 	} else if err := a.checkUnchanged(ctx, awsAuth); err != nil {
 		return Merge{}, err
 	}
-	_, err = a.writeLedger(ctx, stored, Ledger{Owned: merge.After, NewKeys: merge.NewKeys})
-	return merge, err
+	return merge, a.writeLedger(ctx, files, Ledger{Owned: merge.After, NewKeys: merge.NewKeys})
 }
 
 // checkUnchanged keeps a ledger from being rewritten after an old reading of aws-auth.
@@ -135,37 +137,6 @@ func (a AWSAuth) checkUnchanged(ctx context.Context, seen *corev1.ConfigMap) err
 		return apierrors.NewConflict(corev1.Resource("configmaps"), seen.Name, errors.New("it has changed meanwhile"))
 	}
 	return err
-}
-
-func (a AWSAuth) readLedger(ctx context.Context) (*corev1.ConfigMap, Ledger, error) {
-	var ledger Ledger
-	stored, err := a.read(ctx, kube.SystemNamespace, a.ledgerName())
-	if err != nil || stored.ResourceVersion == "" {
-		return stored, ledger, err
-	}
-	if err := json.Unmarshal([]byte(stored.Data[ledgerKey]), &ledger); err != nil {
-		return nil, ledger, api.Errorf(api.Conflict, "the ConfigMap %s/%s, which records Slipway's aws-auth entries, was edited and does not parse: %v",
-			stored.Namespace, stored.Name, err)
-	}
-	return stored, ledger, nil
-}
-
-func (a AWSAuth) writeLedger(ctx context.Context, stored *corev1.ConfigMap, ledger Ledger) (*corev1.ConfigMap, error) {
-	text, err := json.Marshal(ledger)
-	if err != nil {
-		return nil, fmt.Errorf("writing the ledger: %w", err)
-	}
-	if stored.ResourceVersion == "" {
-		if err := a.Client.EnsureNamespace(ctx, kube.SystemNamespace); err != nil {
-			return nil, err
-		}
-		stored.Labels = kube.Owner{ClusterID: a.ClusterID, Addon: api.AddonAWSAuth}.Labels()
-	}
-	if stored.Data == nil {
-		stored.Data = map[string]string{}
-	}
-	stored.Data[ledgerKey] = string(text)
-	return a.write(ctx, stored)
 }
 
 // read returns a ConfigMap without a resource version if it does not exist.
@@ -183,7 +154,7 @@ func (a AWSAuth) read(ctx context.Context, namespace, name string) (*corev1.Conf
 // write fails if the ConfigMap is no longer as it was read.
 func (a AWSAuth) write(ctx context.Context, configMap *corev1.ConfigMap) (written *corev1.ConfigMap, err error) {
 	configMaps := a.Client.Typed.CoreV1().ConfigMaps(configMap.Namespace)
-	if configMap.ResourceVersion == "" {
+	if !exists(configMap) {
 		written, err = configMaps.Create(ctx, configMap, metav1.CreateOptions{FieldManager: kube.FieldManager})
 	} else {
 		written, err = configMaps.Update(ctx, configMap, metav1.UpdateOptions{FieldManager: kube.FieldManager})

@@ -3,6 +3,7 @@ package access
 import (
 	"errors"
 	"flag"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -47,7 +48,12 @@ func newFixture(t *testing.T) *fixture {
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(request *http.Request) (*http.Response, error) {
 			if request.Method != http.MethodGet && strings.Contains(request.URL.Path, "/configmaps") {
-				if err := f.beforeWrite(strings.Contains(request.URL.Path, "/kube-system/")); err != nil {
+				content, err := request.GetBody()
+				require.NoError(t, err)
+				body, err := io.ReadAll(content)
+				require.NoError(t, err)
+				// A ledger has the cluster's id in its name.
+				if err := f.beforeWrite(!strings.Contains(request.URL.Path+string(body), awsAuthName+"-"+f.ClusterID)); err != nil {
 					return nil, err
 				}
 			}
@@ -103,21 +109,27 @@ func TestEKSWritesBetweenOurReadAndOurWrite(t *testing.T) {
 }
 
 func TestEntryCanBeRevokedAfterACrashAtAnyWrite(t *testing.T) {
-	for fatal := 1; fatal <= 3; fatal++ {
-		f := newFixture(t)
-		f.addNodeRole("node")
-		before, writes := f.live().Data, 0
-		f.beforeWrite = func(bool) error {
-			if writes++; writes == fatal {
-				return errors.New("crash")
+	for fatal := 1; fatal <= 5; fatal++ {
+		for _, loseNamespace := range []bool{false, true} {
+			f := newFixture(t)
+			f.addNodeRole("node")
+			before, writes := f.live().Data, 0
+			f.beforeWrite = func(bool) error {
+				if writes++; writes == fatal {
+					return errors.New("crash")
+				}
+				return nil
 			}
-			return nil
+			_, err := f.Sync(t.Context(), want(mapped(role("ours"))))
+			require.ErrorContains(t, err, "crash")
+			if loseNamespace {
+				f.lose(f.files().main)
+			}
+			_, err = f.Sync(t.Context(), want())
+			require.NoError(t, err)
+			require.Equal(t, before, f.live().Data, "after a crash at write %d", fatal)
+			require.False(t, exists(f.files().spare))
 		}
-		_, err := f.Sync(t.Context(), want(mapped(role("ours"))))
-		require.ErrorContains(t, err, "crash")
-		_, err = f.Sync(t.Context(), want())
-		require.NoError(t, err)
-		require.Equal(t, before, f.live().Data, "after a crash at write %d", fatal)
 	}
 }
 

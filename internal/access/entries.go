@@ -15,17 +15,19 @@ func Group(role api.AccessRole) string { return "slipway:" + string(role) + "s" 
 
 // Mappings lists the identities that a cluster's spec asks for.
 func Mappings(record cluster.Record) []api.Mapping {
+	return append(roleMappings(record), record.Spec.Access.Mappings...)
+}
+
+func roleMappings(record cluster.Record) []api.Mapping {
 	var mappings []api.Mapping
 	for _, role := range api.AccessRoles() {
-		mappings = append(mappings, api.Mapping{
-			ARN: record.RoleARN(string(role)),
-			// The session's name tells the audit log who assumed the role.
-			Username: "slipway:" + string(role) + ":{{SessionName}}",
-			Groups:   []string{Group(role)},
-		})
+		mappings = append(mappings, api.Mapping{ARN: record.RoleARN(string(role)), Username: roleUsername(role), Groups: []string{Group(role)}})
 	}
-	return append(mappings, record.Spec.Access.Mappings...)
+	return mappings
 }
+
+// roleUsername has the session's name, which tells the audit log who assumed the role.
+func roleUsername(role api.AccessRole) string { return "slipway:" + string(role) + ":{{SessionName}}" }
 
 // NodeMapping is the entry that EKS writes for a node group's role.
 func NodeMapping(roleARN string) api.Mapping {

@@ -59,7 +59,7 @@ type Merge struct {
 	Before, After []api.Mapping
 	// Changes is empty if Data is as it was.
 	Changes []string
-	// Conflicts names the wanted principals that someone else has mapped.
+	// Conflicts names the wanted principals that someone else has mapped, and the entries that stay because they may be someone else's.
 	Conflicts []string
 	// Kept are the entries that Keep picked.
 	Kept    []api.Mapping

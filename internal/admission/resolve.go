@@ -3,17 +3,26 @@ package admission
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/access"
 	"github.com/slipway-eks/slipway/internal/addon"
 	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/eks"
 )
 
 const defaultZones = 3
+
+// How much a record remembers of what earlier specs had.
+const (
+	maxRetiredTags     = 200
+	maxRetiredMappings = 500
+	maxRetiredZones    = 50
+)
 
 // inherit carries over what was resolved once, and what an omitted field keeps.
 func inherit(stored cluster.Record, spec api.Spec) cluster.Record {
@@ -36,13 +45,32 @@ func inherit(stored cluster.Record, spec api.Spec) cluster.Record {
 	if next.ID == "" {
 		next.ID = cluster.NewID()
 	}
-	keys := slices.Concat(stored.RetiredTags, slices.Collect(maps.Keys(was.AWS.Tags)))
-	slices.Sort(keys)
-	next.RetiredTags = slices.DeleteFunc(slices.Compact(keys), func(key string) bool {
-		_, wanted := spec.AWS.Tags[key]
-		return wanted
-	})
+	next.RetiredTags = retire(stored.RetiredTags, cluster.Tags(was.AWS.Tags).Keys(), cluster.Tags(spec.AWS.Tags).Keys(), maxRetiredTags)
+	next.RetiredMappings = retire(stored.RetiredMappings, fingerprints(was.Access.Mappings), fingerprints(spec.Access.Mappings), maxRetiredMappings)
+	if !slices.Equal(was.DNS.Zones, spec.DNS.Zones) {
+		// The newest come first here, and those that this spec drops are added once they are resolved.
+		next.RetiredZones = stored.RetiredZones[:min(len(stored.RetiredZones), maxRetiredZones)]
+	}
 	return next
+}
+
+// retire adds what a spec drops to the end of a list, and takes out what it brings back.
+// The oldest give way only when more come, so that an unchanged spec gives an unchanged record.
+func retire(retired, was, is []string, limit int) []string {
+	wanted := sets.New(is...)
+	dropped := sets.List(sets.New(was...).Difference(wanted).Delete(retired...))
+	all := slices.DeleteFunc(slices.Concat(retired, dropped), wanted.Has)
+	if len(dropped) == 0 {
+		return all
+	}
+	return all[max(0, len(all)-limit):]
+}
+
+func fingerprints(mappings []api.Mapping) (all []string) {
+	for _, mapping := range mappings {
+		all = append(all, access.Fingerprint(mapping))
+	}
+	return all
 }
 
 // resolve fills in what depends on AWS, and lists all that AWS cannot give.

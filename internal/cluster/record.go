@@ -34,6 +34,9 @@ type Record struct {
 	// RetiredTags are keys that an earlier spec had in aws.tags. Only those are
 	// ever removed from a resource: other tags are someone else's.
 	RetiredTags []string `json:"retiredTags,omitempty"`
+	// RetiredMappings are the fingerprints of what an earlier spec had in access.mappings.
+	// They help to revoke those if the cluster has lost its own record of them.
+	RetiredMappings []string `json:"retiredMappings,omitempty"`
 }
 
 // IsManaged reports whether the infrastructure is Slipway's.

@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-eks/slipway/internal/access"
 	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/eks"
+	"github.com/slipway-eks/slipway/internal/kube"
 )
 
 // HasAccessRoles reports whether a cluster gets the admin, editor and viewer IAM roles.
@@ -185,12 +186,16 @@ func (j *Job) yieldToAccessEntries(ctx context.Context, target *eks.Cluster, wan
 	return err
 }
 
+func (j *Job) awsAuth(client *kube.Client) access.AWSAuth {
+	return access.AWSAuth{Client: client, ClusterID: j.record.ID, Clues: access.CluesOf(j.record)}
+}
+
 func (j *Job) mergeAWSAuth(ctx context.Context, wanted access.Wanted) (kept []api.Mapping, err error) {
 	client, err := j.kube(ctx)
 	if err != nil {
 		return nil, err
 	}
-	awsAuth := access.AWSAuth{Client: client, ClusterID: j.record.ID}
+	awsAuth := j.awsAuth(client)
 	if client != nil && len(wanted.Mappings) == 0 {
 		// With nothing to add or revoke, it does not matter whether the owner's entries parse.
 		if _, hasOurs, err := awsAuth.Exists(ctx); err != nil || !hasOurs {

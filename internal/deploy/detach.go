@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/access"
 	"github.com/slipway-eks/slipway/internal/addon"
 	"github.com/slipway-eks/slipway/internal/eks"
 	"github.com/slipway-eks/slipway/internal/helm"
@@ -133,7 +132,7 @@ func (j *Job) removeRecords(ctx context.Context, client *kube.Client, mirror Mir
 		}
 		return nil
 	}
-	if err := (access.AWSAuth{Client: client, ClusterID: j.record.ID}).DeleteLedger(ctx); err != nil {
+	if err := j.awsAuth(client).DeleteLedger(ctx); err != nil {
 		return err
 	}
 	err = client.Typed.CoreV1().Secrets(kube.SystemNamespace).Delete(ctx, mirrorName, metav1.DeleteOptions{})

@@ -11,7 +11,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/access"
 	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/kube"
 )
@@ -51,7 +50,7 @@ func (j *Job) Observe(ctx context.Context) (cluster.Infrastructure, error) {
 		return found, fmt.Errorf("reading the cluster's version: %w", err)
 	}
 	found.Version = api.Version(version.Major + "." + strings.TrimSuffix(version.Minor, "+"))
-	exists, hasOurs, err := access.AWSAuth{Client: client, ClusterID: j.record.ID}.Exists(ctx)
+	exists, hasOurs, err := j.awsAuth(client).Exists(ctx)
 	found.AcceptsIAM = exists || hasOurs
 	return found, err
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/access"
 	"github.com/slipway-eks/slipway/internal/addon"
 	"github.com/slipway-eks/slipway/internal/controller"
 )
@@ -50,7 +49,7 @@ func (j *Job) resyncMappings(ctx context.Context, dry bool) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	drifted, err := access.AWSAuth{Client: client, ClusterID: j.record.ID}.Drift(ctx, j.nodeMappings())
+	drifted, err := j.awsAuth(client).Drift(ctx, j.nodeMappings())
 	if err != nil || dry || len(drifted) == 0 {
 		return drifted, err
 	}
