@@ -22,7 +22,7 @@ const (
 func (r Record) Only(parts ...Part) Record {
 	r.Spec.Addons = nil
 	if !slices.Contains(parts, PartAccess) {
-		r.Spec.Access = api.Access{}
+		r.Spec.Access, r.RetiredMappings = api.Access{}, nil
 	}
 	if !slices.Contains(parts, PartNodeGroups) {
 		r.Spec.NodeGroups = nil

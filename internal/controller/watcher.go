@@ -130,6 +130,7 @@ func (w *Watcher) patrol(ctx context.Context, tenure *tenure, reports *reporter,
 		// A lost Lease leaves little time, so they are told together with the repairs, and waited for after.
 		hosting, dismiss := context.WithCancel(ctx)
 		defer w.host(hosting, logger)()
+		defer dismiss() // After a panic, that wait would have no end.
 		err = tenure.keep(ctx)
 		dismiss()
 	}

@@ -6,34 +6,41 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/client"
 
+	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/sandbox/awsfront"
 	"github.com/slipway-eks/slipway/test/harness"
 )
 
 func TestFrozenWorkerWritesNothingWhenItWakes(t *testing.T) {
 	w := newWorld(t)
-	w.ownersCluster("legacy", "CONFIG_MAP")
 	before := w.Resources()
 	frozen := w.StartWorker(harness.QuickTakeover)
-	// It is frozen between finding that a role is missing and making it. The answer reaches its socket meanwhile.
-	making := w.Inject(awsfront.Fault{Kind: awsfront.HoldAfter, Action: "CreateRole", Count: 1})
-	request := w.start(imported("legacy", ""))
-	w.awaitFault(making)
-	looking := w.Inject(awsfront.Fault{Kind: awsfront.HoldAfter, Action: "GetRole", Count: 1})
-	w.clearFault(making)
-	w.awaitFault(looking)
+	// It is frozen between finding that these are missing and making them. The answers reach its sockets meanwhile.
+	var holds []int
+	for _, look := range []string{"DescribeLogGroups", "DescribeInternetGateways"} {
+		holds = append(holds, w.Inject(awsfront.Fault{Kind: awsfront.HoldAfter, Action: look, Count: 1}))
+	}
+	w.start(managed("thawed", ""))
+	for _, hold := range holds {
+		w.awaitFault(hold)
+	}
 	require.NoError(t, frozen.Process.Signal(syscall.SIGSTOP))
-	w.clearFault(looking)
+	for _, hold := range holds {
+		w.clearFault(hold)
+	}
 
 	w.StartWorker(harness.QuickTakeover)
-	harness.Must(request.Wait(w.Context()))(t)
-	w.detach("legacy")
+	// Not by the command, which may give up while the frozen worker's open polls swallow tasks.
+	deletion := harness.Must(w.Temporal.ExecuteWorkflow(w.Context(), client.StartWorkflowOptions{TaskQueue: api.TaskQueue},
+		api.WorkflowDeleteCluster, api.DeleteRequest{Name: "thawed", Action: api.ActionDestroy}))(t)
+	require.NoError(t, deletion.Get(w.Context(), nil))
 
-	ended := regexp.MustCompile(`Activity error.*ActivityType=EnsureAccessRoles`)
+	ended := regexp.MustCompile(`msg="(Activity error|created).*ActivityType=Ensure(LogGroup|InternetGateway) `)
 	require.Empty(t, w.WritesDuring(func() {
 		require.NoError(t, frozen.Process.Signal(syscall.SIGCONT))
-		w.Eventually("the late attempt has ended", func() bool { return ended.MatchString(frozen.Log()) })
+		w.Eventually("both late attempts have ended", func() bool { return len(ended.FindAllString(frozen.Log(), -1)) >= 2 })
 	}))
 	require.Equal(t, before, w.Resources())
 }

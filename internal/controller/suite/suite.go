@@ -35,7 +35,6 @@ func (s Suite) Run(ctx context.Context, site controller.Site) {
 	c := host.New(ctx, host.Options{ID: site.Record.ID, Client: site.Client, CheckInterval: s.CheckInterval, Logger: site.Logger, Report: site.Report})
 	provider := s.Connect(site.Record, site.Infrastructure)
 	var running sync.WaitGroup
-	defer running.Wait()
 	var workloads []api.Controller
 	for _, name := range site.Record.Controllers() {
 		switch run := cloudController(name, c, provider, site.Record); {
@@ -52,6 +51,7 @@ func (s Suite) Run(ctx context.Context, site controller.Site) {
 	if len(workloads) > 0 {
 		workload.Run(ctx, c, workload.Options{Names: workloads, Omitted: site.Record.Spec.SelfManaged.ControllerManagerOmits})
 	}
+	running.Wait() // Not deferred, since a panic has to get out for ctx to end.
 }
 
 func (s Suite) allows(name api.Controller) bool {

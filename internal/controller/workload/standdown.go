@@ -51,6 +51,8 @@ func (m *manager) observe(lease *coordinationv1.Lease, now time.Time) time.Durat
 func runUnlessManaged(ctx context.Context, c *host.Cluster, names []api.Controller) {
 	var background sync.WaitGroup
 	defer background.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel() // After a panic, that wait would have no end.
 	informer := coordinationinformers.NewFilteredLeaseInformer(c.Client.Typed, metav1.NamespaceSystem, 0, cache.Indexers{},
 		func(options *metav1.ListOptions) { options.FieldSelector = "metadata.name=" + managerLease })
 	changed := make(chan struct{}, 1)
