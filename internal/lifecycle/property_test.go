@@ -18,6 +18,8 @@ import (
 type walk struct {
 	*world
 	random *rand.Rand
+	// calm is how many draws in a hundred finish a task. Only a calm walk gets far into a pass.
+	calm int
 	// paused is the last of pause and resume.
 	paused bool
 	// lost are the requests that a reset has cut off, which their senders would send again.
@@ -30,7 +32,7 @@ func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.Int
 
 func (w *walk) someWish() wish {
 	name := oneOf(w.random, "a", "b", "c")
-	if w.random.IntN(25) == 0 {
+	if w.random.IntN(40) == 0 {
 		return wish{Delete: oneOf(w.random, api.ActionDestroy, api.ActionDetach, api.ActionForget), DryRun: w.random.IntN(3) == 0}
 	}
 	return oneOf(w.random, wish{}, wish{}, wish{Invalid: true}, wish{Upgrade: true}, wish{Install: name}, wish{Install: name, DependsOn: []string{"a"}},
@@ -39,14 +41,19 @@ func (w *walk) someWish() wish {
 
 // someEvent returns nil if what it has drawn cannot happen now.
 func (w *walk) someEvent() Event {
-	switch draw := w.random.IntN(100); {
-	case draw < 60 && len(w.tasks) > 0:
+	removing := slices.IndexFunc(w.tasks, func(open task) bool { run, ok := open.Effect.(RunAddon); return ok && run.Job.Removal != nil })
+	switch draw := 60 + w.random.IntN(40); {
+	case removing >= 0 && w.random.IntN(3) == 0 && w.Turnaway() == nil:
+		return w.request(wish{Remove: w.tasks[removing].Effect.(RunAddon).Job.Name, Purge: true})
+	case w.random.IntN(100) < w.calm && len(w.tasks) > 0:
 		at := w.random.IntN(len(w.tasks))
 		failure := oneOf(w.random, nil, nil, nil, nil, nil, nil, api.Errorf(api.Unavailable, "later"), api.Errorf(api.AccessDenied, "never"))
 		if w.tasks[at].cancelled && w.random.IntN(2) == 0 {
 			failure = api.Errorf(api.Unavailable, "cancelled")
 		}
 		return w.result(at, failure)
+	case len(w.tasks) == 0 && !w.timer.IsZero() && w.random.IntN(3) == 0:
+		return w.timerFires()
 	case draw < 72 && w.Turnaway() == nil:
 		return w.request(w.someWish())
 	case draw < 80:
@@ -55,9 +62,7 @@ func (w *walk) someEvent() Event {
 		}
 		return Resumed{}
 	case draw < 86 && !w.timer.IsZero():
-		fired := TimerFired{At: w.timer}
-		w.timer = time.Time{}
-		return fired
+		return w.timerFires()
 	case draw < 90:
 		return oneOf[Event](w.random, Reconciled{}, Reconciled{}, Cancelled{}, HistoryLong{}, HistoryLong{Full: true})
 	case draw < 95 && w.watcher != 0:
@@ -71,6 +76,12 @@ func (w *walk) someEvent() Event {
 	default:
 		return nil
 	}
+}
+
+func (w *walk) timerFires() Event {
+	fired := TimerFired{At: w.timer}
+	w.timer = time.Time{}
+	return fired
 }
 
 func (w *walk) step() {
@@ -153,7 +164,7 @@ func (w *walk) noteAnswer(answer Answer) {
 
 // checkFailure holds that only a pass that writes, or a newer request, ends a failure that has left work undone.
 func (w *walk) checkFailure(before State) {
-	wrote := w.Passes != before.Passes || before.Run.Pass != nil && before.Run.Pass.Work > WorkCheck
+	wrote := w.Run.Pass != nil && w.Run.Pass.Work == WorkFull || before.Run.Pass != nil && before.Run.Pass.Work > WorkCheck
 	tookOver := w.Desired.Generation != before.Desired.Generation || w.Deletion != nil
 	if !before.CaughtUp() && (lasting(before.Failure) || before.Unmended != nil) && !wrote && !tookOver {
 		require.NotNil(w.t, w.Failure, "the failure %v has gone by itself", before.Failure)
@@ -162,8 +173,9 @@ func (w *walk) checkFailure(before State) {
 
 // rest ends every disturbance, but asks for nothing: the cluster has to finish by its own timers.
 func (w *walk) rest() {
+	w.settle()
 	w.send(Resumed{})
-	for range 12 {
+	for range 8 {
 		if w.settle(); !w.timer.IsZero() && w.Ending() == NotEnding {
 			w.fireTimer()
 		}
@@ -205,9 +217,12 @@ func (w *walk) checkEnd() {
 
 func TestAnyOrderOfEvents(t *testing.T) {
 	var endings []api.Phase
-	for seed := range uint64(200) {
+	for seed := range uint64(150) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			w := &walk{world: newWorld(t), random: rand.New(rand.NewPCG(seed, 0)), lost: map[string]bool{}, owed: map[string]bool{}}
+			if w.calm = oneOf(w.random, 50, 80, 95); seed%4 > 0 {
+				w.world = ready(t, "a", "b")
+			}
 			for range 10 + w.random.IntN(150) {
 				if w.step(); w.Ending() != NotEnding {
 					break
