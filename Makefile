@@ -12,9 +12,12 @@ export AWS_EC2_METADATA_DISABLED := true
 # Between them, these have a worker provision, import, upgrade and destroy, and run the watcher and every controller.
 RACED := TestMainPathDriftInTheClusterIsRepairedWithoutHelm|TestServiceGetsALoadBalancerThatFollowsIt|TestDNSInPrivateZonesAndInAnotherAccount|TestVolumesSurviveCrashesAndFollowTheirClass|TestNodesAndRoutesOfASelfManagedCluster|TestBareClusterRunsWorkloadsUntilAControllerManagerComes|TestLaggingNodeGroupIsBroughtLevelFirstAndADestroyInterrupts
 
+# Every released commit. docs/compatibility.md says what else a release needs.
+RELEASES := 4edf432
+
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build dist demo test e2e chaos race limits conformance bench histories golden docs lint
+.PHONY: build dist demo test e2e chaos compat race limits conformance bench histories golden docs lint
 
 build: ## bin/slipway
 	go build -o bin/slipway .
@@ -26,7 +29,7 @@ demo: build ## a cluster from spec to destroy, in the sandbox; KEEP=1 leaves it 
 	@PATH="$(CURDIR)/bin:$$PATH" scripts/demo.sh
 
 test: ## the unit tests, and the main end-to-end paths
-	@scripts/test.sh -timeout 20m $$(go list ./... | grep -v -e /test/e2e -e /test/conformance -e /test/chaos)
+	@scripts/test.sh -timeout 20m $$(go list ./... | grep -v -e /test/e2e -e /test/conformance -e /test/chaos -e /test/compat)
 	@scripts/test.sh -timeout 20m -run '^TestMainPath' ./test/e2e
 
 e2e: ## the other end-to-end tests
@@ -36,6 +39,9 @@ e2e: ## the other end-to-end tests
 
 chaos: ## the whole crash sweep; SEED=N chooses other points for its kills
 	@scripts/test.sh -count 1 -timeout 60m -parallel 4 ./test/chaos -whole -seed $(or $(SEED),1)
+
+compat: ## today's worker takes over each release's clusters; it needs those commits in git
+	@scripts/test.sh -count 1 -timeout 30m -parallel 4 ./test/compat -releases '$(RELEASES)'
 
 race: ## the worker's concurrent code, under the race detector
 	@scripts/test.sh -race -timeout 30m ./worker ./internal/controller/... ./internal/kube ./internal/helm ./internal/cloud/aws

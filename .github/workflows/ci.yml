@@ -16,3 +16,13 @@ jobs:
       - uses: actions/setup-go@v5
         with: {go-version-file: go.mod}
       - run: .ci/run
+  compat:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      # The released commits are built from git.
+      - uses: actions/checkout@v4
+        with: {persist-credentials: false, fetch-depth: 0}
+      - uses: actions/setup-go@v5
+        with: {go-version-file: go.mod}
+      - run: make compat
