@@ -20,7 +20,7 @@ import (
 
 var (
 	whole = flag.Bool("whole", false, "run the whole sweep, and not a sample")
-	seed  = flag.Uint64("seed", 1, "chooses the writes after which a worker or Temporal is ended")
+	seed  = flag.Uint64("seed", 1, "chooses the writes after which a worker, Temporal or a workflow is disturbed")
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -28,13 +28,14 @@ func TestMain(m *testing.M) { harness.Main(m) }
 // leastKills is over all runs of the whole sweep.
 const leastKills = 50
 
-func disturbances() map[string]disturbance {
+func disturbances(s story) map[string]disturbance {
 	if !*whole {
-		return map[string]disturbance{"sample": sample(*seed)}
+		return map[string]disturbance{"sample": sample(*seed, s.sampled)}
 	}
 	return map[string]disturbance{
 		"lost replies": lostReplies, "stale reads": staleReads, "throttling": throttling, "two attempts": twoAttempts,
 		"kills 1": kills(*seed, 18), "kills 2": kills(*seed+1, 18), "Temporal restarts": temporalRestarts(*seed+2, 4),
+		"resets": resets(*seed + 3), "terminations": terminations(*seed + 5), "freezes": freezes(*seed + 7),
 	}
 }
 
@@ -62,7 +63,7 @@ func TestSweep(t *testing.T) {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
 			want := undisturbed(t, s)
-			for name, disturb := range disturbances() {
+			for name, disturb := range disturbances(s) {
 				t.Run(name, func(t *testing.T) {
 					t.Parallel()
 					r := newRun(t)

@@ -32,8 +32,8 @@ func (r *run) and(after func(at point) (loseReply bool)) {
 // pick chooses as many points from each chapter in turn, so that a long one does not crowd out the others.
 func pick(writes []point, seed uint64, count int) []point {
 	// Their order of arrival is by chance, and the choice must depend on the seed alone.
-	lot := func(at point) string { return cluster.Digest(fmt.Sprint(seed), at.String()) }
-	writes = slices.SortedFunc(slices.Values(writes), func(a, b point) int { return strings.Compare(lot(a), lot(b)) })
+	order := func(at point) string { return cluster.Digest(fmt.Sprint(seed), at.String()) }
+	writes = slices.SortedFunc(slices.Values(writes), func(a, b point) int { return strings.Compare(order(a), order(b)) })
 	rank, taken := map[point]int{}, map[string]int{}
 	for _, at := range writes {
 		rank[at] = taken[at.chapter]
@@ -58,11 +58,12 @@ func lostReplies(r *run, _ []point) {
 	r.loseReplies(func(point) bool { return true })
 }
 
-// sample has a few kills and lost replies, and the blows by which a destroy could leave something on the bill.
-func sample(seed uint64) disturbance {
+// sample has a few kills and lost replies, one press of a button, and the blows by which a destroy could leave something on the bill.
+func sample(seed uint64, b button) disturbance {
 	return func(r *run, writes []point) {
 		withoutSDKRetries(r)
 		kills(seed, 3)(r, writes)
+		r.press(b, seed, pick(writes, seed+2, 1))
 		chosen := pick(writes, seed+1, 24)
 		// Karpenter's profile loses the role that showed whose it was.
 		r.loseReplies(func(at point) bool {

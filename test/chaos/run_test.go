@@ -18,8 +18,11 @@ import (
 	"github.com/slipway-eks/slipway/test/harness"
 )
 
-// No timed check comes within a run, so none can mend what a step has left undone.
-const workerConfig = "checkInterval: 24h\ntimeouts: {heartbeat: 5s, lease: 5s, retry: 1s, drain: 1m}\n"
+const (
+	// No timed check comes within a run, so none can mend what a step has left undone.
+	workerConfig     = "checkInterval: 24h\ntimeouts: {heartbeat: %s, lease: 5s, retry: 1s, drain: 1m}\n"
+	heartbeatTimeout = 5 * time.Second
+)
 
 // point names a distinct write across runs.
 type point struct {
@@ -38,7 +41,9 @@ type run struct {
 	// before and after are the disturbance. After is told of each distinct write once. Either may be nil.
 	before func(c call, request *http.Request, reply http.ResponseWriter) (answered bool)
 	after  func(at point) (loseReply bool)
-	faults map[int]awsfront.Fault
+	// epilogue, if set, may disturb a chapter that has been judged, which is then judged again.
+	epilogue func() (played bool)
+	faults   map[int]awsfront.Fault
 	// workerEnv is for the workers alone, and workerCount is how many there are.
 	workerEnv   []string
 	workerCount int
@@ -49,6 +54,8 @@ type run struct {
 	owner  *harness.Owner
 	zone   string
 	report []string
+	// repeat sends the user's last request again, as a recovery.
+	repeat func()
 
 	mu       sync.Mutex
 	workers  []*harness.Worker
@@ -56,6 +63,8 @@ type run struct {
 	contents map[point][]string
 	writes   []point
 	blows    int
+	// terminated counts the times that the cluster's workflow was, and noticed those that the user has acted on.
+	terminated, noticed int
 }
 
 func newRun(t *testing.T) *run {
@@ -74,7 +83,7 @@ func newRun(t *testing.T) *run {
 func (r *run) startWorker() {
 	r.Extra = r.workerEnv
 	defer func() { r.Extra = nil }()
-	r.workers = append(r.workers, r.StartWorker(workerConfig))
+	r.workers = append(r.workers, r.StartWorker(fmt.Sprintf(workerConfig, heartbeatTimeout)))
 }
 
 func (r *run) locked(do func()) {
@@ -121,6 +130,11 @@ func (r *run) recover() {
 		r.locked(start)
 	default:
 	}
+	var lost bool
+	r.locked(func() { lost, r.noticed = r.terminated > r.noticed, r.terminated })
+	if lost {
+		r.repeat()
+	}
 }
 
 // finish waits for a call of the Go client, which may need a worker that is yet to be started again.
@@ -163,6 +177,9 @@ func (r *run) tell(s story, judge func(chapter int) census) (told telling) {
 		chapter.play(r)
 		played := time.Since(start)
 		told.ends = append(told.ends, judge(i))
+		if r.epilogue != nil && r.epilogue() {
+			judge(i)
+		}
 		r.t.Logf("%s took %.0f s, and its census %.0f s", chapter.name, played.Seconds(), (time.Since(start) - played).Seconds())
 	}
 	r.locked(func() { told.writes, r.after = r.writes, nil })

@@ -16,6 +16,8 @@ const clusterName = "storm"
 // story is the life of one cluster. Its chapters are the scenarios of the sweep.
 type story struct {
 	name string
+	// sampled is the one button that the sample presses.
+	sampled button
 	// prepare makes what belongs to others.
 	prepare  func(*run)
 	chapters []chapter
@@ -29,11 +31,15 @@ type chapter struct {
 
 func managedStory() story {
 	const settings = "dns: {zones: [example.com], records: [{name: status.example.com, type: A, values: [192.0.2.2]}]}\n"
-	return story{"managed", func(r *run) { r.othersZone() }, []chapter{
+	return story{"managed", resetCluster, func(r *run) { r.othersZone() }, []chapter{
 		{"provision", func(r *run) {
 			r.apply(settings + "version: '1.33'")
 			r.owner = new(r.Owner(clusterName))
 			r.awaitRecord("status.example.com A", true)
+		}},
+		{"drift", func(r *run) {
+			r.damageKubernetes("kube-system", "metrics-server")
+			r.damageAWS()
 		}},
 		{"upgrade", func(r *run) { r.apply(settings + "version: '1.34'") }},
 		{"load balancer and volume", func(r *run) {
@@ -62,9 +68,10 @@ func importedStory() story {
 		mapping = "access: {editorNamespaces: [default], mappings: [{arn: 'arn:aws:iam::111122223333:role/ci', username: ci, groups: [deployers]}]}\n"
 		addons  = "addons: [{name: cert-manager}, {name: external-secrets, values: {replicaCount: %d}, expose: {host: secrets.example.com, visibility: private, service: external-secrets, port: 8080}}]"
 	)
-	return story{"imported", (*run).othersCluster, []chapter{
+	return story{"imported", terminateCluster, (*run).othersCluster, []chapter{
 		{"import", func(r *run) { r.apply(base + mapping) }},
 		{"addon install", func(r *run) { r.apply(base + mapping + fmt.Sprintf(addons, 1)) }},
+		{"drift", func(r *run) { r.damageKubernetes("external-secrets", "external-secrets") }},
 		{"addon change", func(r *run) { r.apply(base + fmt.Sprintf(addons, 2)) }},
 		{"addon removal", func(r *run) { r.apply(base) }},
 		{"load balancer, DNS and volume", func(r *run) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	route53types "github.com/aws/aws-sdk-go-v2/service/route53/types"
 	"github.com/stretchr/testify/require"
@@ -40,44 +41,70 @@ func (r *run) othersCluster() {
 func (r *run) apply(settings string) {
 	r.t.Helper()
 	text := "name: " + clusterName + "\naws: {region: us-east-1}\n" + settings
-	request := api.ApplyRequest{Spec: harness.Must(spec.Parse("spec.yaml", []byte(text)))(r.t)[0].Spec, AllowDelete: true}
-	see(r, "the spec is applied", func(ctx context.Context) (*starter.Request[api.Status], error) {
-		return r.Slipway.StartApply(ctx, request)
+	parsed := harness.Must(spec.Parse("spec.yaml", []byte(text)))(r.t)[0].Spec
+	r.ask(func(recovering bool) {
+		see(r, "the spec is applied", recovering, func(ctx context.Context) (*starter.Request[api.Status], error) {
+			return r.Slipway.StartApply(ctx, api.ApplyRequest{Spec: parsed, AllowDelete: true, Recover: recovering})
+		})
 	})
 }
 
-// see sends a request, and waits for it to succeed. Like a user, it asks again only if the request was not taken, and for a cause that passes.
-func see[Result any](r *run, what string, start func(context.Context) (*starter.Request[Result], error)) Result {
+// ask sends a request now, and again as a recovery whenever the cluster's workflow has been terminated.
+func (r *run) ask(send func(recovering bool)) {
+	r.repeat = func() { send(true) }
+	send(false)
+}
+
+// see sends a request, and waits for it to succeed. It may fail only if the cluster's workflow is terminated, and then a recovery has done its work.
+func see[Result any](r *run, what string, recovering bool, start func(context.Context) (*starter.Request[Result], error)) (result Result, answered bool) {
 	r.t.Helper()
-	ctx := r.t.Context()
-	return harness.Must(finish(r, what, func() (result Result, err error) {
-		for {
-			request, err := start(ctx)
-			if err != nil {
-				return result, err
-			}
-			if result, err = request.Wait(ctx); !api.TypeOf(err).Transient() {
-				return result, err
-			}
-			if accepted, unknown := request.Accepted(ctx); unknown != nil || accepted.Generation > 0 {
-				return result, err
-			}
+	var before, after int
+	r.locked(func() { before = r.noticed })
+	result, err := finish(r, what, func() (Result, error) { return insist(r.t.Context(), recovering, start) })
+	r.recover()
+	if r.locked(func() { after = r.noticed }); after == before {
+		require.NoError(r.t, err)
+	}
+	return result, err == nil
+}
+
+// insist asks again like a user: only if the request was not taken, and for a cause that passes.
+func insist[Result any](ctx context.Context, recovering bool, start func(context.Context) (*starter.Request[Result], error)) (result Result, err error) {
+	for began := time.Now(); ; {
+		request, err := start(ctx)
+		if err != nil {
+			return result, err
 		}
-	}))(r.t)
+		result, err = request.Wait(ctx)
+		// A recovery is refused until the lost workflow's watcher has let go.
+		leaseHeld := recovering && err != nil && strings.Contains(err.Error(), "Lease") && time.Since(began) < time.Minute
+		if !leaseHeld && !api.TypeOf(err).Transient() {
+			return result, err
+		}
+		if accepted, unknown := request.Accepted(ctx); unknown != nil || accepted.Generation > 0 {
+			return result, err
+		}
+	}
 }
 
 // leave puts what the report says was kept into the census.
 func (r *run) leave(action api.DeleteAction) {
 	r.t.Helper()
-	report := see(r, "the cluster is deleted", func(ctx context.Context) (*starter.Request[api.DeleteResult], error) {
-		return r.Slipway.StartDelete(ctx, api.DeleteRequest{Name: clusterName, Action: action})
+	r.ask(func(recovering bool) {
+		report, answered := see(r, "the cluster is deleted", recovering, func(ctx context.Context) (*starter.Request[api.DeleteResult], error) {
+			return r.Slipway.StartDelete(ctx, api.DeleteRequest{Name: clusterName, Action: action, Recover: recovering})
+		})
+		if !answered {
+			return
+		}
+		r.report = nil
+		for _, kept := range report.Kept {
+			r.report = append(r.report, mask(fmt.Sprint("reported as kept: ", kept)))
+		}
+		for _, warning := range report.Warnings {
+			r.report = append(r.report, mask("reported: "+warning))
+		}
 	})
-	for _, kept := range report.Kept {
-		r.report = append(r.report, mask(fmt.Sprint("reported as kept: ", kept)))
-	}
-	for _, warning := range report.Warnings {
-		r.report = append(r.report, mask("reported: "+warning))
-	}
 }
 
 func service(annotation string, port int) string {
