@@ -81,7 +81,17 @@ func (t *tally) addStatus() {
 	}
 	t.lines = append(t.lines, fmt.Sprintf("%s at generation %d of %d, version %s", status.Phase, status.ObservedGeneration, status.Generation, status.Version))
 	add(t, "addon", status.Addons)
-	add(t, "warning", status.Warnings)
+	// A status tells what a pass has kept only until the next pass, so the events are asked for that.
+	add(t, "warning", slices.DeleteFunc(status.Warnings, func(warning string) bool { return strings.HasPrefix(warning, "kept the ") }))
+	events, err := finish(t.run, "the events are read", func() ([]api.Event, error) { return t.Slipway.Events(t.Context(), clusterName) })
+	if err != nil {
+		t.lines = append(t.lines, inHand+err.Error())
+	}
+	for _, event := range events {
+		if line := mask("told as kept: " + event.Message); event.Reason == api.EventKept && !slices.Contains(t.lines, line) {
+			t.lines = append(t.lines, line)
+		}
+	}
 }
 
 // add takes each item with all its fields.
