@@ -62,11 +62,15 @@ func TestReady(t *testing.T) {
 					return strings.HasPrefix(row, name) && strings.Contains(row, string(api.PhaseReady))
 				})
 			})
+		})
+		// A pause and its end are noted in the cluster's record, so these two write to Kubernetes.
+		require.Empty(t, h.WritesDuring(func() {
 			h.Run("slipway", "pause", name)
 			require.True(t, h.status().Paused)
 			h.Run("slipway", "resume", name)
 			require.Equal(t, api.PhaseReady, h.Settled(name).Phase)
-		})
+		}))
+		requireFirstRevisions(t, owner)
 		heals(owner)
 
 		// Only the released worker's ledger says that this entry is Slipway's.
