@@ -63,7 +63,8 @@ func (h handover) takeOver(old *harness.Worker) {
 	old.Stop()
 	last := h.lastTask()
 	h.startTodaysWorker()
-	require.NoError(h.t, h.Slipway.Reconcile(h.Context(), name))
+	// Slipway's client would first send a query, which times out behind a task that the old worker took along.
+	require.NoError(h.t, h.Temporal.SignalWorkflow(h.Context(), workflowID, "", api.SignalReconcile, nil))
 	h.Eventually("today's worker has completed a task", func() bool { return h.lastTask() != last })
 }
 
