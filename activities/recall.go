@@ -17,6 +17,7 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
+	"github.com/slipway-eks/slipway/internal/fence"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
 )
 
@@ -182,6 +183,9 @@ func (a *Activities) endOrphans(ctx context.Context, name string) error {
 		for _, child := range described.GetPendingChildren() {
 			if child.GetRunId() == "" {
 				continue // It was never started.
+			}
+			if err := fence.Check(ctx); err != nil {
+				return err
 			}
 			err := a.Temporal.TerminateWorkflow(ctx, child.GetWorkflowId(), child.GetRunId(), "the workflow of its cluster was reset")
 			if err != nil && !isNotFound(err) {

@@ -13,6 +13,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/fence"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
 	"github.com/slipway-eks/slipway/internal/spec"
 )
@@ -144,6 +145,9 @@ func startOptions(name string) client.StartWorkflowOptions {
 
 // send starts a workflow only where none was found, since one that has ended meanwhile may have been terminated.
 func (a *Activities) send(ctx context.Context, found whereabouts, options client.UpdateWorkflowOptions) (accepted api.Accepted, err error) {
+	if err := fence.Check(ctx); err != nil {
+		return accepted, err
+	}
 	var handle client.WorkflowUpdateHandle
 	if found.running {
 		handle, err = a.Temporal.UpdateWorkflow(ctx, options)

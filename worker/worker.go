@@ -75,8 +75,9 @@ func RunWithMetrics(ctx context.Context, temporal client.Client, namespace strin
 		DrainTimeout: time.Duration(config.Timeouts.Drain),
 	}
 	fatal := make(chan error, 2)
+	resetGuard := activities.NewResetGuard(temporal)
 	steps := worker.New(temporal, api.TaskQueue, worker.Options{
-		Interceptors: []interceptor.WorkerInterceptor{&activities.Boundary{AWS: aws}, activities.NewResetGuard(temporal), &workflows.SignalOrder{}},
+		Interceptors: []interceptor.WorkerInterceptor{&activities.Boundary{AWS: aws}, resetGuard, &workflows.SignalOrder{}},
 		// An activity hears of a newer spec or a pause only in the reply to a heartbeat.
 		MaxHeartbeatThrottleInterval: 3 * time.Second,
 		WorkerStopTimeout:            stopTimeout,
@@ -99,6 +100,7 @@ func RunWithMetrics(ctx context.Context, temporal client.Client, namespace strin
 	watchers := worker.New(temporal, api.WatchTaskQueue, worker.Options{
 		DisableWorkflowWorker: true, WorkerStopTimeout: stopTimeout, WorkerActivitiesPerSecond: watcherStartsPerSecond,
 		MaxConcurrentActivityExecutionSize: config.maxWatchers(),
+		Interceptors:                       []interceptor.WorkerInterceptor{resetGuard},
 		OnFatalError:                       func(err error) { fatal <- err },
 	})
 	watchers.RegisterActivity(&activities.Watchers{

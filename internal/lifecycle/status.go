@@ -11,7 +11,7 @@ import (
 )
 
 const noRoomWarning = "no worker has taken the cluster's watcher, so drift is repaired only by the timed check, and no controller runs: " +
-	"start another worker, or raise their limit on watchers"
+	"start another worker, or raise maxWatchers in their configuration"
 
 func (s *State) phase() api.Phase {
 	observed := s.ObservedGeneration == s.Desired.Generation
