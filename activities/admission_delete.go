@@ -44,6 +44,11 @@ func (a *Activities) AdmitDelete(ctx context.Context, in DeleteAdmission) (resul
 	if request.ID != "" && request.ID != record.ID {
 		return result, api.Errorf(api.Conflict, "the request is for the cluster with the id %s, but %s is now another, with the id %s", request.ID, request.Name, record.ID)
 	}
+	if region := record.Spec.AWS.Region; request.Region != "" && request.Region != region {
+		return result, api.Errorf(api.Conflict, "the request is for %s, but the cluster %s that Temporal knows is in the region %q, and has the name until it is deleted",
+			request.Region, request.Name, region)
+	}
+	result.ID = record.ID
 	if request.RoleARN != "" {
 		if !record.UsesAWS() {
 			return result, api.Invalid(api.Problem{Field: "roleArn", Message: "is given, but " + request.Name + " has no AWS account"})

@@ -61,9 +61,6 @@ func (c *Client) Delete(ctx context.Context, request api.DeleteRequest) (api.Del
 
 // StartDelete returns once a worker has picked the request up.
 func (c *Client) StartDelete(ctx context.Context, request api.DeleteRequest) (*Request[api.DeleteResult], error) {
-	if err := c.checkRegion(ctx, request); err != nil {
-		return nil, err
-	}
 	verb := string(request.Action)
 	if request.DryRun {
 		verb += "-dry-run"

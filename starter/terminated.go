@@ -22,36 +22,33 @@ const (
 // Terminated reports whether a cluster's workflow was terminated and has not been recovered. It needs no worker.
 // Such a cluster runs on, and every call for it fails with NotFound and a message that says how to recover it.
 func (c *Client) Terminated(ctx context.Context, name string) (bool, error) {
-	_, state, err := c.lastRun(ctx, name)
-	return state == enums.WORKFLOW_EXECUTION_STATUS_TERMINATED, err
+	_, terminated, err := c.lastRun(ctx, name)
+	return terminated, err
 }
 
-// lastRun gives no state for a run that never had a spec, or has done its deletion.
-func (c *Client) lastRun(ctx context.Context, name string) (last api.Summary, state enums.WorkflowExecutionStatus, err error) {
+// lastRun does not count a run that never had a spec, or had done its deletion, as terminated.
+func (c *Client) lastRun(ctx context.Context, name string) (last api.Summary, terminated bool, err error) {
 	bounded, cancel := context.WithTimeout(ctx, serverTimeout)
 	defer cancel()
 	described, err := c.temporal.DescribeWorkflowExecution(bounded, api.ClusterWorkflowID(name), "")
 	if is[*serviceerror.NotFound](err) {
-		return last, state, nil
+		return last, false, nil
 	}
 	if err != nil {
-		return last, state, serverFailure(ctx, err)
+		return last, false, serverFailure(ctx, err)
 	}
 	run := described.GetWorkflowExecutionInfo()
 	last, isCluster := summarise(run)
-	if isCluster {
-		state = run.GetStatus()
-	}
-	return last, state, nil
+	return last, isCluster && run.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_TERMINATED, nil
 }
 
 // absent explains why a cluster has no open workflow.
 func (c *Client) absent(ctx context.Context, name string) error {
-	last, state, err := c.lastRun(ctx, name)
+	last, terminated, err := c.lastRun(ctx, name)
 	switch {
 	case err != nil:
 		return err
-	case state != enums.WORKFLOW_EXECUTION_STATUS_TERMINATED:
+	case !terminated:
 		return noCluster(name)
 	case last.Phase == api.PhaseDeleting:
 		return howToFinish(last)
@@ -88,18 +85,4 @@ func howToDelete(purpose string, last api.Summary) string {
 	}
 	return fmt.Sprintf(`%s, run "slipway %s %s --recover", or start %s with {"name": %[3]q, "action": %[2]q, "recover": true}.`+"\n"+
 		`"slipway forget %[3]s --recover" only frees the name.`, purpose, action, last.Name, api.WorkflowDeleteCluster)
-}
-
-// checkRegion keeps a delete that is meant for remains in one region from a cluster of that name in another.
-func (c *Client) checkRegion(ctx context.Context, request api.DeleteRequest) error {
-	if request.Region == "" {
-		return nil
-	}
-	last, state, err := c.lastRun(ctx, request.Name)
-	known := state == enums.WORKFLOW_EXECUTION_STATUS_RUNNING || state == enums.WORKFLOW_EXECUTION_STATUS_TERMINATED
-	if known && last.Region != request.Region {
-		return api.Errorf(api.Conflict, "the request is for %s, but the cluster %s that Temporal knows is in the region %q, and has the name until it is deleted",
-			request.Region, request.Name, last.Region)
-	}
-	return err
 }

@@ -89,12 +89,6 @@ func testTrouble(t *testing.T, connection client.Client) {
 		assert.Equal(t, api.Errorf(api.Unavailable, "it is taking its state back"), err)
 	})
 
-	t.Run("a delete for another region is refused", func(t *testing.T) {
-		_, err := slipway.StartDelete(ctx, api.DeleteRequest{Name: "one", Action: api.ActionDestroy, Recover: true, Region: "eu-west-1"})
-		assert.Equal(t, api.Conflict, api.TypeOf(err))
-		assert.ErrorContains(t, err, `in the region "us-east-1"`)
-	})
-
 	t.Run("a failing task is explained", func(t *testing.T) {
 		start(t, api.Spec{Name: "stalled", Mode: api.ModeManaged}, api.PhaseReady, 0)
 		require.NoError(t, slipway.Reconcile(ctx, "stalled"))
