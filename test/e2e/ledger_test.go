@@ -27,6 +27,8 @@ func TestAccessIsRevokedAfterSlipwaysNamespaceIsDeleted(t *testing.T) {
 
 	owner.Kubectl("delete", "namespace", "slipway-system")
 	w.detach("legacy")
+	// Only the lost ledgers knew that Slipway had added the key.
+	theirs["mapUsers"] = "[]\n"
 	require.Equal(t, theirs, w.awsAuth(owner).Data)
 	w.Eventually("nothing of Slipway's is left", func() bool { return contents(owner) == objects })
 }
