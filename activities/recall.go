@@ -78,12 +78,12 @@ func (a *Activities) remember(ctx context.Context, name, newest string) (memory 
 	}
 	var rewound []string
 	for _, run := range runs {
-		after, err := a.afterReset(ctx, run.GetExecution().GetWorkflowId(), run.GetExecution().GetRunId())
+		seen, err := a.lookBack(ctx, run.GetExecution().GetWorkflowId(), run.GetExecution().GetRunId())
 		if err != nil {
 			return memory, err
 		}
-		if after.rewound {
-			rewound, memory.Paused = append(rewound, run.GetExecution().GetRunId()), cmp.Or(memory.Paused, after.paused)
+		if memory.Paused = cmp.Or(memory.Paused, seen.paused); seen.rewound {
+			rewound = append(rewound, run.GetExecution().GetRunId())
 		} else if found, err := a.readMemory(ctx, name, run.GetExecution().GetRunId(), &memory); found || err != nil {
 			return memory, err
 		}
@@ -118,12 +118,15 @@ func (a *Activities) readMemory(ctx context.Context, name, runID string, memory 
 // closedRuns waits for the listing, which lags: once it has the newest run, and no other as running, it has them all.
 func (a *Activities) closedRuns(ctx context.Context, name, newest string) (runs []*workflowpb.WorkflowExecutionInfo, err error) {
 	self := caller(ctx).RunID
-	query := fmt.Sprintf("WorkflowId = %q AND WorkflowType = %q", api.ClusterWorkflowID(name), api.WorkflowReconcileCluster)
+	query := fmt.Sprintf("WorkflowId = %q", api.ClusterWorkflowID(name))
 	err = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
 		page, err := a.Temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{Query: query, PageSize: recentRuns})
 		runs = page.GetExecutions()
 		listed := slices.ContainsFunc(runs, func(run *workflowpb.WorkflowExecutionInfo) bool { return run.GetExecution().GetRunId() == newest })
-		runs = slices.DeleteFunc(runs, func(run *workflowpb.WorkflowExecutionInfo) bool { return run.GetExecution().GetRunId() == self })
+		runs = slices.DeleteFunc(runs, func(run *workflowpb.WorkflowExecutionInfo) bool {
+			// Someone may have started a request under the cluster's id.
+			return run.GetExecution().GetRunId() == self || run.GetType().GetName() != api.WorkflowReconcileCluster
+		})
 		return listed && !slices.ContainsFunc(runs, func(run *workflowpb.WorkflowExecutionInfo) bool { return run.GetCloseTime() == nil }), err
 	})
 	if err != nil {
@@ -135,37 +138,36 @@ func (a *Activities) closedRuns(ctx context.Context, name, newest string) (runs 
 	return runs, nil
 }
 
-// aftermath is what a run did after a Reset.
-type aftermath struct {
-	// rewound says that it only ended, so its state is an old one. Format 1 carried on instead.
+// hindsight is what a closed run's history says beyond its state.
+type hindsight struct {
+	// rewound says that it was reset and only ended, so its state is an old one. Format 1 carried on instead.
 	rewound bool
-	// paused is the last pause or resume that was newly sent to it, and not sent again by the Reset.
+	// paused is the last pause or resume that was sent to it, which it may have had no task to hear of.
 	paused *bool
 }
 
-func (a *Activities) afterReset(ctx context.Context, workflowID, runID string) (after aftermath, err error) {
-	var scheduled, completed int
+func (a *Activities) lookBack(ctx context.Context, workflowID, runID string) (seen hindsight, err error) {
+	var reset, repeating bool
+	var tasks int
 	for events := a.Temporal.GetWorkflowHistory(ctx, workflowID, runID, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
 		event, err := events.Next()
 		if err != nil {
-			return after, fmt.Errorf("reading the history of %s: %w", workflowID, err)
+			return seen, fmt.Errorf("reading the history of %s: %w", workflowID, err)
 		}
 		switch signal := event.GetWorkflowExecutionSignaledEventAttributes().GetSignalName(); {
-		case event.GetWorkflowExecutionStartedEventAttributes().GetOriginalExecutionRunId() == runID:
-			return after, nil
-		case event.GetWorkflowTaskFailedEventAttributes().GetNewRunId() == runID:
-			scheduled, completed, after.paused = 0, 0, nil
+		case event.GetWorkflowTaskFailedEventAttributes().GetCause() == enums.WORKFLOW_TASK_FAILED_CAUSE_RESET_WORKFLOW:
+			// A Reset adds the old messages again before it schedules a task.
+			reset, repeating, tasks, seen.paused = true, true, 0, nil
 		case event.GetEventType() == enums.EVENT_TYPE_WORKFLOW_TASK_SCHEDULED:
-			scheduled++
+			repeating = false
 		case event.GetEventType() == enums.EVENT_TYPE_WORKFLOW_TASK_COMPLETED:
-			completed++
-		// A Reset adds the old messages before it schedules a task.
-		case scheduled > 0 && (signal == api.SignalPause || signal == api.SignalResume):
-			after.paused = new(signal == api.SignalPause)
+			tasks++
+		case !repeating && (signal == api.SignalPause || signal == api.SignalResume):
+			seen.paused = new(signal == api.SignalPause)
 		}
 	}
-	after.rewound = completed <= 1
-	return after, nil
+	seen.rewound = reset && tasks <= 1
+	return seen, nil
 }
 
 // endOrphans terminates the children of closed runs, which a Reset leaves running, and waits for their steps to stop.

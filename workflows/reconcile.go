@@ -16,9 +16,9 @@ import (
 const (
 	// Histories are kept short, so that a worker can take over a fleet quickly.
 	longHistoryEvents = 1000
-	// These are about half of what Temporal allows, and more than the largest pass needs.
+	// These are more than the largest pass needs, and leave room for the requests that are in flight.
 	fullHistoryEvents  = 20000
-	fullHistoryBytes   = 28 << 20
+	fullHistoryBytes   = 20 << 20
 	fullHistoryUpdates = 1000
 	// A task's reply repeats the Updates that it accepts, and may have 4 MiB in all.
 	heavyTaskBytes = 512 << 10
@@ -115,7 +115,9 @@ func (s *shell) run(mayEnd func() bool) error {
 			_ = workflow.Sleep(s.steady, time.Millisecond)
 		}
 		for s.hasNews() {
-			s.apply(s.takeNews())
+			for _, event := range s.takeNews() {
+				s.apply(event)
+			}
 		}
 		s.publish()
 		if ending() {
@@ -141,7 +143,7 @@ func (s *shell) hasNews() bool {
 }
 
 // takeNews puts signals before results, since a child's last report may come in the same task as its end.
-func (s *shell) takeNews() (events lifecycle.Together) {
+func (s *shell) takeNews() (events []lifecycle.Event) {
 	if long, full := s.measureHistory(); long != s.long || full != s.full {
 		s.long, s.full = long, full
 		events = append(events, lifecycle.HistoryLong{Full: full})
@@ -150,8 +152,10 @@ func (s *shell) takeNews() (events lifecycle.Together) {
 		s.cancelled = true
 		events = append(events, lifecycle.Cancelled{})
 	}
-	events = append(append(events, s.takeSignals()...), s.inbox...)
-	s.inbox = nil
+	if signals := s.takeSignals(); len(signals) > 0 {
+		events = append(events, signals)
+	}
+	events, s.inbox = append(events, s.inbox...), nil
 	return events
 }
 

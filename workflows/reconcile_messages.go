@@ -83,7 +83,7 @@ func (s *shell) hasSignals() bool {
 }
 
 // takeSignals returns them in the order in which they came, as far as [SignalOrder] has noted it.
-func (s *shell) takeSignals() (events []lifecycle.Event) {
+func (s *shell) takeSignals() (events lifecycle.Signals) {
 	for order := []string(nil); s.hasSignals(); order = order[min(1, len(order)):] {
 		order = append(order, takeArrivals(s.steady)...)
 		at := slices.IndexFunc(s.signals, func(each signal) bool { return each.channel.Len() > 0 && (len(order) == 0 || order[0] == each.name) })

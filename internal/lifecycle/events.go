@@ -13,10 +13,11 @@ import (
 // Event is something that has happened to a cluster's workflow.
 type Event interface{ happen(*machine) }
 
-// Together are events that came at once. Nothing is started for one that a later one calls off.
-type Together []Event
+// Signals are those of one workflow task. No pass is started for one that a later one calls off.
+// Results and verdicts must come one by one, since an effect is carried out with the state that came with it.
+type Signals []Event
 
-func (events Together) happen(m *machine) {
+func (events Signals) happen(m *machine) {
 	for _, event := range events {
 		event.happen(m)
 	}

@@ -25,7 +25,7 @@ func TestSignalsThatComeTogetherStartNothingThatTheLastCallsOff(t *testing.T) {
 	w.send(Paused{})
 	w.settle()
 	w.ask(wish{Install: "a"})
-	w.send(Together{Resumed{}, Paused{}})
+	w.send(Signals{Resumed{}, Paused{}})
 	w.settle()
 	require.True(t, w.Paused)
 	require.Empty(t, w.addonNames())
@@ -149,7 +149,7 @@ func TestPausedUpgradeEndsItsStageInTheNextRun(t *testing.T) {
 
 func TestRecallThatIsInDoubtTouchesNothing(t *testing.T) {
 	w := ready(t)
-	w.ask(wish{Delete: api.ActionDestroy})
+	id := w.ask(wish{Delete: api.ActionDestroy})
 	memory := Memory{State: w.CarryOver(), Doubt: "another installation has the cluster"}
 	w.State, w.tasks = State{}, nil
 	w.send(Started{Name: "prod", Recall: true})
@@ -158,6 +158,11 @@ func TestRecallThatIsInDoubtTouchesNothing(t *testing.T) {
 	require.False(t, slices.ContainsFunc(w.effects, func(effect Effect) bool { return isA[RunStage](effect) || isA[StartWatcher](effect) }))
 	require.True(t, w.Paused)
 	require.Contains(t, w.lastEvent().Message, memory.Doubt)
+	require.Contains(t, w.lastEvent().Message, "the request to destroy it")
+
+	w.send(Resumed{})
+	w.settle()
+	require.NotNil(t, w.outcomes[id][0].Deleted, "the deletion is only held")
 }
 
 func TestPauseDuringARecallOutranksTheMemory(t *testing.T) {
@@ -165,7 +170,7 @@ func TestPauseDuringARecallOutranksTheMemory(t *testing.T) {
 	memory := Memory{State: w.CarryOver(), Paused: new(false)}
 	w.State = State{}
 	w.send(Started{Name: "prod", Recall: true})
-	w.send(Together{Resumed{}, Paused{}})
+	w.send(Signals{Resumed{}, Paused{}})
 	w.send(Recalled{Memory: memory})
 	require.True(t, w.Paused)
 }
@@ -249,7 +254,7 @@ func TestStateAndStatusStayWithinAPayload(t *testing.T) {
 		w.Waiters = append(w.Waiters, waiter)
 	}
 	w.Failure = Combine(failures...)
-	w.send(Together{news, Digest{Digest: digest, ClusterID: w.Desired.Record.ID, Epoch: w.watcher}})
+	w.send(Signals{news, Digest{Digest: digest, ClusterID: w.Desired.Record.ID, Epoch: w.watcher}})
 
 	require.Greater(t, len(encode(t, w.Stored)), 740<<10, "that is about the most that admission stores")
 	require.Less(t, len(encode(t, w.CarryOver())), payload)

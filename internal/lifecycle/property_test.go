@@ -91,14 +91,15 @@ func (w *walk) step() {
 		}
 		w.reset()
 	}
-	var events Together
-	for range 1 + w.random.IntN(2) {
-		if event := w.someEvent(); event != nil {
-			events = append(events, event)
-		}
+	event := w.someEvent()
+	switch event.(type) {
+	case nil:
+		return
+	case Paused, Resumed:
+		event = Signals{oneOf[Event](w.random, Paused{}, Resumed{}, Reconciled{}), event}
 	}
 	before := w.State
-	w.send(events)
+	w.send(event)
 	w.checkEffects(before)
 	w.checkFailure(before)
 	require.Equal(w.t, w.paused, w.Paused, "the last of pause and resume wins")
@@ -129,6 +130,8 @@ func (w *walk) checkEffects(before State) {
 				require.Contains(t, w.owed, effect.Job.Name, "a removal that was done has come back")
 			}
 		case RunStage:
+			require.Equal(t, effect.Stage, w.Run.Pass.Stage)
+			require.False(t, w.Run.Pass.Interrupted || effect.Stage == StageUpgrade && w.Upgrade == nil, "the state has moved on from the effect")
 			require.False(t, before.Gone, "%s runs after the cluster has gone", effect.Stage)
 			require.False(t, before.Deletion != nil && (effect.Stage == StageConverge || effect.Stage == StageUpgrade), "a deleted cluster is built again")
 			require.False(t, before.Paused && w.Paused && effect.Stage == StageConverge, "a paused cluster is written to")
@@ -223,7 +226,7 @@ func TestAnyOrderOfEvents(t *testing.T) {
 			if w.calm = oneOf(w.random, 50, 80, 95); seed%4 > 0 {
 				w.world = ready(t, "a", "b")
 			}
-			for range 10 + w.random.IntN(150) {
+			for range 10 + w.random.IntN(220) {
 				if w.step(); w.Ending() != NotEnding {
 					break
 				}

@@ -125,6 +125,7 @@ func (m *machine) take(request Requested, accepted api.Accepted) {
 }
 
 func (m *machine) acceptDeletion(deletion Deletion, takesOver bool) {
+	m.Doubted = false
 	if deletion.Recovered != nil {
 		m.Desired, m.Infrastructure = deletion.Recovered.Desired, deletion.Recovered.Infrastructure
 	}

@@ -27,7 +27,7 @@ const (
 // Memory is a state that was taken back from an earlier run.
 type Memory struct {
 	State State `json:"state"`
-	// Paused is the last pause or resume that came after a Reset, if one did.
+	// Paused is the last pause or resume that was sent, if the histories have one. The state may be from before it.
 	Paused *bool `json:"paused,omitempty"`
 	// Doubt says why the state may not be the latest, or the cluster not ours. The cluster is then paused.
 	Doubt string `json:"doubt,omitempty"`
@@ -71,8 +71,12 @@ func (e Recalled) happen(m *machine) {
 	switch paused := cmp.Or(run.Paused, e.Memory.Paused); {
 	case e.Memory.Doubt != "":
 		// Not even the watcher is stopped, nor a deletion carried on: the cluster may be someone else's by now.
-		m.Paused, m.Halted, m.Watching, m.Upgrading, m.Deletion = true, true, false, false, nil
-		m.log(api.EventPaused, "%s. Check the spec with `slipway get %s`, and then resume or forget the cluster", e.Memory.Doubt, run.Name)
+		m.Paused, m.Halted, m.Watching, m.Upgrading, m.Doubted = true, true, false, false, true
+		held := "its spec, which `slipway get " + run.Name + "` shows"
+		if m.Deletion != nil {
+			held = "the request to " + string(m.Deletion.Action) + " it"
+		}
+		m.log(api.EventPaused, "%s. Forget the cluster, or resume it to carry on with %s", shorten(e.Memory.Doubt, maxEventBytes/2), held)
 	case paused != nil && *paused:
 		Paused{}.happen(m)
 	case paused != nil:

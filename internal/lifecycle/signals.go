@@ -44,7 +44,7 @@ func (Resumed) happen(m *machine) {
 	if !m.Paused {
 		return
 	}
-	m.Paused, m.Halted, m.Unrecorded = false, false, true
+	m.Paused, m.Halted, m.Doubted, m.Unrecorded = false, false, false, true
 	m.log(api.EventResumed, "the pause has ended")
 	Reconciled{}.happen(m)
 }

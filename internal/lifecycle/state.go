@@ -29,6 +29,8 @@ type State struct {
 	Unrecorded bool `json:"unrecorded,omitempty"`
 	// Halted says that this pause has had its one try at stopping the watcher.
 	Halted bool `json:"halted,omitempty"`
+	// Doubted says that a recall has paused the cluster, which holds a deletion too.
+	Doubted bool `json:"doubted,omitempty"`
 	// Upgrading says that an upgrade is between two safe points, where a pause does not stop it.
 	Upgrading bool `json:"upgrading,omitempty"`
 
@@ -170,4 +172,4 @@ func (s *State) fault() *api.Error {
 }
 
 // mayWork lets a deletion override a pause.
-func (s *State) mayWork() bool { return !s.Paused || s.Deletion != nil }
+func (s *State) mayWork() bool { return !s.Paused || s.Deletion != nil && !s.Doubted }

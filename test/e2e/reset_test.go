@@ -56,7 +56,7 @@ func (w world) awaitWatchers(count int) {
 
 func TestResetOfALiveClusterLosesNothing(t *testing.T) {
 	w := newWorld(t)
-	w.StartWorker(harness.QuickTakeover)
+	running := w.StartWorker(harness.QuickTakeover)
 	owner := w.ownersCluster("habit", "API")
 	first := w.start(imported("habit", withMetricsServer))
 	id := harness.Must(first.Wait(w.Context()))(t).ID
@@ -73,9 +73,14 @@ func TestResetOfALiveClusterLosesNothing(t *testing.T) {
 	w.awaitEvent("habit", api.EventRecovered, "generation 2")
 	managedAt(2)
 
+	// No task has heard of this pause when the run is closed.
+	running.Stop()
+	require.NoError(t, w.Temporal.SignalWorkflow(w.Context(), "cluster/habit", "", api.SignalPause, nil))
+	w.reset("cluster/habit", "LastWorkflowTask")
+	w.StartWorker(harness.QuickTakeover)
+	require.True(t, w.Settled("habit").Paused)
+
 	// The cluster's own record knows neither this spec nor who waits for it.
-	w.Run("slipway", "pause", "habit")
-	w.Settled("habit")
 	waiting := w.start(imported("habit", "addons: [{name: metrics-server}, {name: keda}, {name: cert-manager}]"))
 	w.awaitPage(waiting.WorkflowID(), "The cluster is paused")
 	require.Contains(t, w.page(waiting.WorkflowID()), "[cluster/habit](/namespaces/"+w.Namespace+"/workflows/cluster%2Fhabit)")
@@ -158,6 +163,12 @@ func TestAnyWorkflowIDWorksOrIsRefusedPlainly(t *testing.T) {
 	// The first pass gives its child this id.
 	w.Run("temporal", apply("import/named/1")...)
 	require.Contains(t, w.Fails(1, "temporal", "workflow", "query", "--workflow-id", "cluster/named", "--name", "addon", "--input", `{"name": "nope"}`), `has no addon "nope"`)
+
+	// The refused request is then the latest run under the cluster's id.
+	id := w.Status("named").ID
+	require.NoError(t, w.Temporal.TerminateWorkflow(w.Context(), "cluster/named", "", "a slip of the hand"))
+	w.Fails(1, "temporal", apply("cluster/named")...)
+	require.Equal(t, id, w.apply(imported("named", ""), "--recover").ID)
 }
 
 func TestStateOfANewerReleaseIsLeftAlone(t *testing.T) {
