@@ -29,6 +29,8 @@ func query[T any](ctx context.Context, c *Client, workflowID, queryType string, 
 			notYet = err
 		case err == nil || kind != "":
 			return result, err
+		case timedOut(err) && bounded.Err() == nil:
+			// The SDK and the server have shorter deadlines of their own, and a query may have gone to a worker that has just died.
 		case notYet != nil && timedOut(err) && ctx.Err() == nil:
 			return result, notYet
 		default:
