@@ -6,6 +6,7 @@ import (
 	"github.com/slipway-eks/slipway/activities"
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/addon"
+	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/deploy"
 	"github.com/slipway-eks/slipway/internal/drain"
 	"github.com/slipway-eks/slipway/internal/eks"
@@ -47,6 +48,7 @@ func (w *Workflows) DestroyCluster(ctx workflow.Context, in DestroyInput) ([]api
 	if err != nil {
 		return nil, err
 	}
+	g.record = in.Cluster.Only(cluster.PartZones)
 	remove := func(kind eks.Kind, after ...*step) *step {
 		return add(g, "Delete "+string(kind)+"s", act().RemoveResources, given(kind), after...).step
 	}
@@ -87,7 +89,7 @@ func (w *Workflows) DestroyCluster(ctx workflow.Context, in DestroyInput) ([]api
 	remove(eks.KindLogGroup, controlPlane)
 	remove(eks.KindQueue, remove(eks.KindRule))
 
-	kept := add(g, "Confirm that nothing is left", act().ConfirmRemoved, given(in.Teardown), g.steps...)
+	kept := add(g, "Confirm that nothing is left", act().ConfirmRemoved, given(in.Teardown), g.steps...).reads(g, cluster.PartNodePools, cluster.PartZones)
 	err = g.run(ctx)
 	return kept.value, err
 }

@@ -57,7 +57,7 @@ func (s *shell) runStage(stage lifecycle.Stage) {
 		input := DrainInput{Pass: most, Addons: state.Present(), Doomed: state.Run.Pass.Survey.Doomed}
 		endStage(s, s.startChild("drain/"+name, "Drain "+name, api.WorkflowDrainCluster, input), plainEnd[activities.None])
 	case lifecycle.StageDestroy:
-		input := DestroyInput{Pass: s.pass(cluster.PartZones), Teardown: state.Teardown}
+		input := DestroyInput{Pass: s.pass(cluster.PartNodePools, cluster.PartZones), Teardown: state.Teardown}
 		endStage(s, s.startChild("destroy/"+name, "Destroy "+name, api.WorkflowDestroyCluster, input),
 			func(kept []api.Resource) lifecycle.StageEnded { return lifecycle.StageEnded{Kept: kept} })
 	case lifecycle.StageDetach:
