@@ -48,14 +48,14 @@ func (w whereabouts) deletionNote() string {
 // locate refuses a name whose workflow was terminated, unless the request recovers it: starting anew would leak all that the cluster has.
 func (a *Activities) locate(ctx context.Context, name string, recovers bool) (whereabouts, error) {
 	found := whereabouts{name: name}
-	described, err := a.Temporal.DescribeWorkflowExecution(ctx, api.ClusterWorkflowID(name), "")
+	described, err := a.Temporal.DescribeWorkflow(ctx, api.ClusterWorkflowID(name), "")
 	if isNotFound(err) {
 		return found, nil
 	}
 	if err != nil {
 		return found, fmt.Errorf("looking for the cluster %s in Temporal: %w", name, err)
 	}
-	latest := described.GetWorkflowExecutionInfo()
+	latest := described.RawResponse.GetWorkflowExecutionInfo()
 	isCluster := latest.GetType().GetName() == api.WorkflowReconcileCluster
 	switch status := latest.GetStatus(); {
 	case status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING && !isCluster:

@@ -178,11 +178,11 @@ func (a *Activities) endOrphans(ctx context.Context, name string) error {
 	}
 	var windDown time.Duration
 	for _, run := range runs {
-		described, err := a.Temporal.DescribeWorkflowExecution(ctx, run.GetExecution().GetWorkflowId(), run.GetExecution().GetRunId())
+		described, err := a.Temporal.DescribeWorkflow(ctx, run.GetExecution().GetWorkflowId(), run.GetExecution().GetRunId())
 		if err != nil {
 			return fmt.Errorf("looking for what %s has left running: %w", api.ClusterWorkflowID(name), err)
 		}
-		for _, child := range described.GetPendingChildren() {
+		for _, child := range described.RawResponse.GetPendingChildren() {
 			if child.GetRunId() == "" {
 				continue // It was never started.
 			}

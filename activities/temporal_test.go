@@ -137,8 +137,8 @@ func (s *server) testLateAttempts(t *testing.T) {
 	cancelled := refusedAfter("cancelled", func(id string) {
 		require.NoError(t, s.CancelWorkflow(t.Context(), id, ""))
 		require.Eventually(t, func() bool {
-			described, err := s.DescribeWorkflowExecution(t.Context(), id, "")
-			return err == nil && described.GetPendingActivities()[0].GetState() == enums.PENDING_ACTIVITY_STATE_CANCEL_REQUESTED
+			described, err := s.DescribeWorkflow(t.Context(), id, "")
+			return err == nil && described.RawResponse.GetPendingActivities()[0].GetState() == enums.PENDING_ACTIVITY_STATE_CANCEL_REQUESTED
 		}, patience, tick)
 	})
 	err = resultOf(t, cancelled)

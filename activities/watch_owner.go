@@ -23,11 +23,14 @@ type owner struct {
 func (o *owner) isGone(ctx context.Context) bool {
 	if o.run == nil {
 		watch := activity.GetInfo(ctx).WorkflowExecution
-		described, err := o.temporal.DescribeWorkflowExecution(ctx, watch.ID, watch.RunID)
-		if o.run = described.GetWorkflowExecutionInfo().GetParentExecution(); err != nil || o.run == nil {
+		described, err := o.temporal.DescribeWorkflow(ctx, watch.ID, watch.RunID)
+		if err != nil {
+			return false
+		}
+		if o.run = described.RawResponse.GetWorkflowExecutionInfo().GetParentExecution(); o.run == nil {
 			return false
 		}
 	}
-	described, err := o.temporal.DescribeWorkflowExecution(ctx, o.run.GetWorkflowId(), o.run.GetRunId())
-	return isNotFound(err) || err == nil && described.GetWorkflowExecutionInfo().GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING
+	described, err := o.temporal.DescribeWorkflow(ctx, o.run.GetWorkflowId(), o.run.GetRunId())
+	return isNotFound(err) || err == nil && described.RawResponse.GetWorkflowExecutionInfo().GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING
 }

@@ -110,11 +110,11 @@ func (c *Client) unanswered(ctx context.Context, workflowID string, err error) e
 func (c *Client) whyTaskFails(ctx context.Context, workflowID string) (cause string) {
 	ctx, cancel := context.WithTimeout(ctx, serverTimeout)
 	defer cancel()
-	described, err := c.temporal.DescribeWorkflowExecution(ctx, workflowID, "")
-	if err != nil || described.GetPendingWorkflowTask().GetAttempt() < 2 {
+	described, err := c.temporal.DescribeWorkflow(ctx, workflowID, "")
+	if err != nil || described.RawResponse.GetPendingWorkflowTask().GetAttempt() < 2 {
 		return ""
 	}
-	return c.lastTaskFailure(ctx, described.GetWorkflowExecutionInfo().GetExecution())
+	return c.lastTaskFailure(ctx, described.RawResponse.GetWorkflowExecutionInfo().GetExecution())
 }
 
 func (c *Client) lastTaskFailure(ctx context.Context, run *common.WorkflowExecution) (cause string) {

@@ -30,14 +30,14 @@ func (c *Client) Terminated(ctx context.Context, name string) (bool, error) {
 func (c *Client) lastRun(ctx context.Context, name string) (last api.Summary, terminated bool, err error) {
 	bounded, cancel := context.WithTimeout(ctx, serverTimeout)
 	defer cancel()
-	described, err := c.temporal.DescribeWorkflowExecution(bounded, api.ClusterWorkflowID(name), "")
+	described, err := c.temporal.DescribeWorkflow(bounded, api.ClusterWorkflowID(name), "")
 	if is[*serviceerror.NotFound](err) {
 		return last, false, nil
 	}
 	if err != nil {
 		return last, false, serverFailure(ctx, err)
 	}
-	run := described.GetWorkflowExecutionInfo()
+	run := described.RawResponse.GetWorkflowExecutionInfo()
 	last, isCluster := summarise(run)
 	return last, isCluster && run.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_TERMINATED, nil
 }

@@ -124,12 +124,12 @@ func (r *run) reset(workflowID string, lot int) (string, error) {
 
 // runningChild is the watcher only if there is no other.
 func (r *run) runningChild(lot int) (workflowID string, err error) {
-	described, err := r.Temporal.DescribeWorkflowExecution(r.t.Context(), clusterWorkflow, "")
+	described, err := r.Temporal.DescribeWorkflow(r.t.Context(), clusterWorkflow, "")
 	if err != nil {
 		return "", err
 	}
 	var watchers, others []string
-	for _, child := range described.GetPendingChildren() {
+	for _, child := range described.RawResponse.GetPendingChildren() {
 		if child.GetWorkflowTypeName() == api.WorkflowWatchCluster {
 			watchers = append(watchers, child.GetWorkflowId())
 		} else {

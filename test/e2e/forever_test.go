@@ -118,9 +118,9 @@ func TestContinueAsNewLosesNothing(t *testing.T) {
 	signal(api.SignalPause)
 	first := run()
 	for w.Settled("ancient"); ; w.Status("ancient") {
-		described := harness.Must(w.Temporal.DescribeWorkflowExecution(w.Context(), "cluster/ancient", first))(t)
+		described := harness.Must(w.Temporal.DescribeWorkflow(w.Context(), "cluster/ancient", first))(t)
 		// A signal adds four events at most, and the workflow sees three of them.
-		room := (1001 - described.GetWorkflowExecutionInfo().GetHistoryLength()) / 4
+		room := (1001 - described.RawResponse.GetWorkflowExecutionInfo().GetHistoryLength()) / 4
 		if room == 0 {
 			break
 		}

@@ -99,7 +99,7 @@ func (w world) sendUpdates(name string, count int, args func(i int) []any) error
 func (w world) largestHistory() (events, bytes int64) {
 	for _, run := range w.workflows(`WorkflowType != "WatchCluster" AND WorkflowType != "ApplyCluster"`).GetExecutions() {
 		require.NotEqual(w.t, enums.WORKFLOW_EXECUTION_STATUS_TERMINATED, run.GetStatus(), run.GetExecution().GetWorkflowId())
-		info := harness.Must(w.Temporal.DescribeWorkflowExecution(w.Context(), run.GetExecution().GetWorkflowId(), run.GetExecution().GetRunId()))(w.t).GetWorkflowExecutionInfo()
+		info := harness.Must(w.Temporal.DescribeWorkflow(w.Context(), run.GetExecution().GetWorkflowId(), run.GetExecution().GetRunId()))(w.t).RawResponse.GetWorkflowExecutionInfo()
 		events, bytes = max(events, info.GetHistoryLength()), max(bytes, info.GetHistorySizeBytes())
 	}
 	return events, bytes
