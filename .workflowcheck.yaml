@@ -1,5 +1,6 @@
-# These only format or compare their arguments. The checker follows them into the runtime's allocator and pools.
+# These only format, decode or compare their arguments. The checker follows them into the runtime's allocator and pools.
 decls:
   fmt.Fprintf: false
   fmt.Appendf: false
   encoding/json.Marshal: false
+  github.com/slipway-eks/slipway/internal/cluster.DecodeWhole: false
