@@ -44,7 +44,7 @@ compat: ## today's worker takes over each release's clusters; it needs those com
 	@scripts/test.sh -count 1 -timeout 30m -parallel 4 ./test/compat -releases '$(RELEASES)'
 
 race: ## the worker's concurrent code, under the race detector
-	@scripts/test.sh -race -timeout 30m ./worker ./internal/controller/... ./internal/kube ./internal/helm ./internal/cloud/aws
+	@scripts/test.sh -race -timeout 30m ./worker ./internal/watcher ./internal/controller/... ./internal/kube ./internal/helm ./internal/cloud/aws
 	@scripts/test.sh -race -timeout 30m -run '^($(RACED))$$' ./test/e2e
 
 limits: ## the largest spec that is allowed, and the most requests that may wait

@@ -12,15 +12,15 @@ import (
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/admission"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/deploy"
 	"github.com/slipway-eks/slipway/internal/eks"
+	"github.com/slipway-eks/slipway/internal/incluster"
 )
 
 // Activities holds what the activities share. Each exported method is one activity.
 type Activities struct {
 	Temporal client.Client
 	Gate     admission.Gate
-	Deployer deploy.Deployer
+	Deployer incluster.Deployer
 
 	turnstile turnstile
 }
@@ -51,7 +51,7 @@ type None struct{}
 type Done = Result[None]
 
 // inJob runs work as a step. A workflow's run is one pass, so its id is the same for every attempt and new for each pass.
-func inJob[P, V any](ctx context.Context, a *Activities, in Input[P], work func(*deploy.Job) (V, error)) (Result[V], error) {
+func inJob[P, V any](ctx context.Context, a *Activities, in Input[P], work func(*incluster.Job) (V, error)) (Result[V], error) {
 	job := a.Deployer.Job(in.Cluster, in.Infrastructure, activity.GetInfo(ctx).WorkflowExecution.RunID)
 	value, err := work(job)
 	for _, change := range job.Done {
@@ -61,13 +61,13 @@ func inJob[P, V any](ctx context.Context, a *Activities, in Input[P], work func(
 }
 
 // deployed is inJob for work that gives no value.
-func deployed[P any](ctx context.Context, a *Activities, in Input[P], work func(*deploy.Job) error) (Done, error) {
-	return inJob(ctx, a, in, func(job *deploy.Job) (None, error) { return None{}, work(job) })
+func deployed[P any](ctx context.Context, a *Activities, in Input[P], work func(*incluster.Job) error) (Done, error) {
+	return inJob(ctx, a, in, func(job *incluster.Job) (None, error) { return None{}, work(job) })
 }
 
 // call runs one of eks.Cluster's methods as a step. The three after it are for methods without a parameter or a value.
 func call[P, V any](ctx context.Context, a *Activities, in Input[P], method func(*eks.Cluster, context.Context, P) (V, error)) (Result[V], error) {
-	return inJob(ctx, a, in, func(job *deploy.Job) (value V, err error) {
+	return inJob(ctx, a, in, func(job *incluster.Job) (value V, err error) {
 		err = job.InAWS(ctx, func(target *eks.Cluster) error {
 			value, err = method(target, ctx, in.Params)
 			return err

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/spec"
 )
 
@@ -15,8 +15,8 @@ const maxStoredBytes = 768 << 10
 // Admission asks whether a cluster takes a request.
 type Admission struct {
 	// Name is the cluster that was asked.
-	Name   string        `json:"name"`
-	Stored deploy.Stored `json:"stored"`
+	Name   string         `json:"name"`
+	Stored cluster.Stored `json:"stored"`
 	// Request is as its sender wrote it, so that a misspelt key is noticed.
 	Request json.RawMessage `json:"request"`
 }
@@ -24,19 +24,19 @@ type Admission struct {
 // admit reads a request strictly, and has it judged.
 func admit[Request any](
 	ctx context.Context, in Admission,
-	decode func([]byte) (Request, error), judge func(context.Context, deploy.Stored, Request) (deploy.Stored, error),
-) (deploy.Stored, error) {
+	decode func([]byte) (Request, error), judge func(context.Context, cluster.Stored, Request) (cluster.Stored, error),
+) (cluster.Stored, error) {
 	request, err := decode(in.Request)
 	if err != nil {
-		return deploy.Stored{}, err
+		return cluster.Stored{}, err
 	}
 	return admitted(judge(ctx, in.Stored, request))
 }
 
 // admitted refuses what a cluster's workflow has no room for. Any one spec fits, but the addons that earlier ones have dropped add up.
-func admitted(next deploy.Stored, err error) (deploy.Stored, error) {
+func admitted(next cluster.Stored, err error) (cluster.Stored, error) {
 	if err != nil {
-		return deploy.Stored{}, err
+		return cluster.Stored{}, err
 	}
 	for i := range next.Removals {
 		next.Removals[i].Addon.Config.Values = nil // A deletion does not read them.
@@ -44,7 +44,7 @@ func admitted(next deploy.Stored, err error) (deploy.Stored, error) {
 	if encoded, err := json.Marshal(next); err != nil || len(encoded) <= maxStoredBytes && len(next.Removals) <= api.MaxAddons {
 		return next, err
 	}
-	return deploy.Stored{}, api.Errorf(api.Refused, "with the %d addons that are still to be deleted, this is more than a cluster can store (%d KiB, and %d deletions): "+
+	return cluster.Stored{}, api.Errorf(api.Refused, "with the %d addons that are still to be deleted, this is more than a cluster can store (%d KiB, and %d deletions): "+
 		"let those deletions finish, or make the change in two steps", len(next.Removals), maxStoredBytes>>10, api.MaxAddons)
 }
 
@@ -56,27 +56,27 @@ func (in Admission) checkName(field, name string) error {
 }
 
 // AdmitApply returns what is to be stored for an apply request. So do the next three for theirs.
-func (a *Activities) AdmitApply(ctx context.Context, in Admission) (deploy.Stored, error) {
-	return admit(ctx, in, spec.DecodeApply, func(ctx context.Context, stored deploy.Stored, request api.ApplyRequest) (deploy.Stored, error) {
+func (a *Activities) AdmitApply(ctx context.Context, in Admission) (cluster.Stored, error) {
+	return admit(ctx, in, spec.DecodeApply, func(ctx context.Context, stored cluster.Stored, request api.ApplyRequest) (cluster.Stored, error) {
 		if err := in.checkName("spec.name", request.Spec.Name); err != nil {
-			return deploy.Stored{}, err
+			return cluster.Stored{}, err
 		}
 		return a.Gate.Apply(ctx, stored, request)
 	})
 }
 
 // AdmitInstallAddon judges an install-addon request.
-func (a *Activities) AdmitInstallAddon(ctx context.Context, in Admission) (deploy.Stored, error) {
+func (a *Activities) AdmitInstallAddon(ctx context.Context, in Admission) (cluster.Stored, error) {
 	return admit(ctx, in, spec.DecodeAddon, a.Gate.InstallAddon)
 }
 
 // AdmitConfigureAddon judges a configure-addon request.
-func (a *Activities) AdmitConfigureAddon(ctx context.Context, in Admission) (deploy.Stored, error) {
+func (a *Activities) AdmitConfigureAddon(ctx context.Context, in Admission) (cluster.Stored, error) {
 	return admit(ctx, in, spec.DecodeAddon, a.Gate.ConfigureAddon)
 }
 
 // AdmitDeleteAddon judges a delete-addon request.
-func (a *Activities) AdmitDeleteAddon(ctx context.Context, in Admission) (deploy.Stored, error) {
+func (a *Activities) AdmitDeleteAddon(ctx context.Context, in Admission) (cluster.Stored, error) {
 	return admit(ctx, in, spec.DecodeDeleteAddon, a.Gate.DeleteAddon)
 }
 
@@ -89,7 +89,7 @@ func (a *Activities) Plan(ctx context.Context, raw json.RawMessage) (api.Plan, e
 	found, err := a.locate(ctx, request.Spec.Name, request.Recover)
 	stored := found.state.Stored
 	if found.running {
-		stored, err = ask[deploy.Stored](ctx, a, found.name, "", QueryStored)
+		stored, err = ask[cluster.Stored](ctx, a, found.name, "", QueryStored)
 	}
 	switch {
 	case err != nil:

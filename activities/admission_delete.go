@@ -4,9 +4,7 @@ import (
 	"context"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/addon"
-	"github.com/slipway-eks/slipway/internal/deploy"
-	"github.com/slipway-eks/slipway/internal/eks"
+	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
 	"github.com/slipway-eks/slipway/internal/spec"
 )
@@ -15,7 +13,7 @@ import (
 type DeleteAdmission struct {
 	Admission
 	// Teardown is what a destroy that has begun knows.
-	Teardown deploy.Teardown `json:"teardown,omitzero"`
+	Teardown cluster.Teardown `json:"teardown,omitzero"`
 }
 
 // AdmittedDelete is the outline of a delete request's result, which for a dry run is all of it.
@@ -60,17 +58,17 @@ func (a *Activities) AdmitDelete(ctx context.Context, in DeleteAdmission) (resul
 	if err := a.Gate.Delete(ctx, in.Stored, request.Action); err != nil {
 		return result, err
 	}
-	var listed Result[eks.Inventory]
+	var listed Result[cluster.Inventory]
 	switch {
 	case request.Action == api.ActionForget:
 		listed.Value.Kept = []api.Resource{{Kind: "cluster", ID: record.Spec.EKSName(),
 			Reason: "forget touches only Temporal: all that is marked " + api.KeyClusterID + "=" + record.ID + " stays, and is billed"}}
 	case request.Action == api.ActionDetach:
 		// Also for a real one: what would stop it is better found while the cluster still takes changes.
-		listed, err = a.PreviewDetach(ctx, Input[addon.Set]{Cluster: *record, Infrastructure: in.Stored.Infrastructure, Params: in.Stored.Present()})
+		listed, err = a.PreviewDetach(ctx, Input[cluster.Addons]{Cluster: *record, Infrastructure: in.Stored.Infrastructure, Params: in.Stored.Present()})
 	case request.DryRun:
-		var found Result[deploy.Survey]
-		found, err = a.SurveyCluster(ctx, Input[deploy.Teardown]{Cluster: *record, Infrastructure: in.Stored.Infrastructure, Params: in.Teardown})
+		var found Result[cluster.Survey]
+		found, err = a.SurveyCluster(ctx, Input[cluster.Teardown]{Cluster: *record, Infrastructure: in.Stored.Infrastructure, Params: in.Teardown})
 		listed.Value, result.Warnings = found.Value.Inventory, found.Warnings
 	}
 	result.Removed, result.Kept = append(result.Removed, listed.Value.Owned...), append(result.Kept, listed.Value.Kept...)

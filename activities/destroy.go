@@ -10,11 +10,10 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/addon"
-	"github.com/slipway-eks/slipway/internal/deploy"
-	"github.com/slipway-eks/slipway/internal/drain"
+	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/eks"
 	"github.com/slipway-eks/slipway/internal/fence"
+	"github.com/slipway-eks/slipway/internal/incluster"
 	"github.com/slipway-eks/slipway/internal/sweep"
 )
 
@@ -22,23 +21,23 @@ import (
 const visibilityLag = 2 * time.Second
 
 // SurveyCluster takes what a destroy knows so far, and lists what it would remove and keep.
-func (a *Activities) SurveyCluster(ctx context.Context, in Input[deploy.Teardown]) (Result[deploy.Survey], error) {
-	return inJob(ctx, a, in, func(job *deploy.Job) (deploy.Survey, error) { return job.Survey(ctx, in.Params) })
+func (a *Activities) SurveyCluster(ctx context.Context, in Input[cluster.Teardown]) (Result[cluster.Survey], error) {
+	return inJob(ctx, a, in, func(job *incluster.Job) (cluster.Survey, error) { return job.Survey(ctx, in.Params) })
 }
 
 // DrainWorkloads takes the volumes whose claims are to go.
-func (a *Activities) DrainWorkloads(ctx context.Context, in Input[[]drain.Volume]) (Done, error) {
-	return deployed(ctx, a, in, func(job *deploy.Job) error { return job.DrainWorkloads(ctx, in.Params) })
+func (a *Activities) DrainWorkloads(ctx context.Context, in Input[[]cluster.Volume]) (Done, error) {
+	return deployed(ctx, a, in, func(job *incluster.Job) error { return job.DrainWorkloads(ctx, in.Params) })
 }
 
 // DrainNodes has Karpenter end its instances.
 func (a *Activities) DrainNodes(ctx context.Context, in Input[None]) (Done, error) {
-	return deployed(ctx, a, in, func(job *deploy.Job) error { return job.DrainNodes(ctx) })
+	return deployed(ctx, a, in, func(job *incluster.Job) error { return job.DrainNodes(ctx) })
 }
 
 // UninstallAddons removes the releases of a cluster that is being destroyed.
-func (a *Activities) UninstallAddons(ctx context.Context, in Input[addon.Set]) (Done, error) {
-	return deployed(ctx, a, in, func(job *deploy.Job) error { return job.UninstallAddons(ctx, in.Params) })
+func (a *Activities) UninstallAddons(ctx context.Context, in Input[cluster.Addons]) (Done, error) {
+	return deployed(ctx, a, in, func(job *incluster.Job) error { return job.UninstallAddons(ctx, in.Params) })
 }
 
 // RemoveResources deletes what provisioning made, of one kind.
@@ -48,21 +47,21 @@ func (a *Activities) RemoveResources(ctx context.Context, in Input[eks.Kind]) (D
 
 // Leftovers is one kind of what a cluster has made.
 type Leftovers struct {
-	Kind     sweep.Kind     `json:"kind"`
-	Evidence sweep.Evidence `json:"evidence"`
+	Kind     sweep.Kind       `json:"kind"`
+	Evidence cluster.Evidence `json:"evidence"`
 }
 
 // SweepLeftovers returns what it has deleted.
 func (a *Activities) SweepLeftovers(ctx context.Context, in Input[Leftovers]) (Result[[]api.Resource], error) {
-	return inJob(ctx, a, in, func(job *deploy.Job) ([]api.Resource, error) {
+	return inJob(ctx, a, in, func(job *incluster.Job) ([]api.Resource, error) {
 		return job.Sweep(ctx, in.Params.Evidence, in.Params.Kind)
 	})
 }
 
 // ConfirmRemoved fails unless a last listing is empty, and returns what stays.
-func (a *Activities) ConfirmRemoved(ctx context.Context, in Input[deploy.Teardown]) (Result[[]api.Resource], error) {
-	defer a.Deployer.Fleet.Forget(in.Cluster)
-	return inJob(ctx, a, in, func(job *deploy.Job) ([]api.Resource, error) { return job.ConfirmRemoved(ctx, in.Params) })
+func (a *Activities) ConfirmRemoved(ctx context.Context, in Input[cluster.Teardown]) (Result[[]api.Resource], error) {
+	defer a.Deployer.Connections.Forget(in.Cluster)
+	return inJob(ctx, a, in, func(job *incluster.Job) ([]api.Resource, error) { return job.ConfirmRemoved(ctx, in.Params) })
 }
 
 // AwaitSyncs waits for the workflows of a cluster's controllers, which have stopped. It takes

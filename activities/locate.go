@@ -15,7 +15,7 @@ import (
 
 // The queries of ReconcileCluster that are Slipway's own.
 const (
-	// QueryStored returns a [deploy.Stored].
+	// QueryStored returns a [cluster.Stored].
 	QueryStored = "stored"
 	// QueryMemory returns the [lifecycle.State] for another run to start from.
 	QueryMemory = "memory"

@@ -45,5 +45,5 @@ func (a *Activities) ChangeRecords(ctx context.Context, in Input[ZoneChange]) ([
 }
 
 func provider[Params any](a *Activities, in Input[Params]) cloud.Provider {
-	return a.Deployer.Fleet.Cloud(in.Cluster, in.Infrastructure)
+	return a.Deployer.Connections.Cloud(in.Cluster, in.Infrastructure)
 }

@@ -28,13 +28,13 @@ import (
 	"github.com/slipway-eks/slipway/activities"
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/controller"
-	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/connect"
 	"github.com/slipway-eks/slipway/internal/devserver"
 	"github.com/slipway-eks/slipway/internal/fence"
-	"github.com/slipway-eks/slipway/internal/fleet"
+	"github.com/slipway-eks/slipway/internal/incluster"
 	"github.com/slipway-eks/slipway/internal/kube"
 	"github.com/slipway-eks/slipway/internal/sandbox/sandboxtest"
+	"github.com/slipway-eks/slipway/internal/watcher"
 )
 
 const (
@@ -153,7 +153,7 @@ func (s *server) testOrphans(t *testing.T) {
 	admin, err := kube.New(sandboxtest.ControlPlane(t))
 	require.NoError(t, err)
 	isHeld := func() bool {
-		holder, err := controller.Holder(t.Context(), admin)
+		holder, err := watcher.Holder(t.Context(), admin)
 		return err == nil && holder != ""
 	}
 	logFile, err := os.Create(filepath.Join(t.TempDir(), "log"))
@@ -162,10 +162,10 @@ func (s *server) testOrphans(t *testing.T) {
 	news := make(chan api.ControllerStatus)
 	s.serve(t, worker.Options{}, func(w worker.Worker) {
 		w.RegisterActivity(&activities.Watchers{
-			Temporal: s.Client, Deployer: deploy.Deployer{Fleet: &fleet.Fleet{AllowContext: func(string) error { return nil }}},
+			Temporal: s.Client, Deployer: incluster.Deployer{Connections: &connect.Pool{AllowContext: func(string) error { return nil }}},
 			// Only a release frees this Lease in time.
 			LeaseDuration: time.Hour, Logger: slog.New(slog.NewTextHandler(logFile, nil)), Limit: 1,
-			Controllers: func(ctx context.Context, site controller.Site) {
+			Controllers: func(ctx context.Context, site watcher.Site) {
 				select {
 				case status := <-news:
 					site.Report(status)

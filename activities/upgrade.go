@@ -4,8 +4,9 @@ import (
 	"context"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/eks"
+	"github.com/slipway-eks/slipway/internal/incluster"
 	"github.com/slipway-eks/slipway/internal/upgrade"
 )
 
@@ -13,23 +14,23 @@ import (
 type UpgradePlan struct {
 	// Running is the control plane's version. It is empty if only addons move.
 	Running api.Version     `json:"running,omitempty"`
-	Stages  []upgrade.Stage `json:"stages,omitempty"`
+	Stages  []cluster.Stage `json:"stages,omitempty"`
 }
 
 // PlanUpgrade works the stages out from what the cluster has.
-func (a *Activities) PlanUpgrade(ctx context.Context, in Input[upgrade.Upgrade]) (Result[UpgradePlan], error) {
-	return inJob(ctx, a, in, func(job *deploy.Job) (UpgradePlan, error) {
+func (a *Activities) PlanUpgrade(ctx context.Context, in Input[cluster.Upgrade]) (Result[UpgradePlan], error) {
+	return inJob(ctx, a, in, func(job *incluster.Job) (UpgradePlan, error) {
 		observed, err := job.ObserveUpgrade(ctx, in.Params)
 		if err != nil {
 			return UpgradePlan{}, err
 		}
-		return UpgradePlan{Running: observed.Version, Stages: in.Params.Stages(observed)}, nil
+		return UpgradePlan{Running: observed.Version, Stages: upgrade.Stages(in.Params, observed)}, nil
 	})
 }
 
 // PreflightUpgrade fails if a finding blocks the way to the next version.
-func (a *Activities) PreflightUpgrade(ctx context.Context, in Input[deploy.Checkpoint]) (Done, error) {
-	return deployed(ctx, a, in, func(job *deploy.Job) error { return job.PreflightUpgrade(ctx, in.Params) })
+func (a *Activities) PreflightUpgrade(ctx context.Context, in Input[cluster.Checkpoint]) (Done, error) {
+	return deployed(ctx, a, in, func(job *incluster.Job) error { return job.PreflightUpgrade(ctx, in.Params) })
 }
 
 // UpgradeControlPlane takes the control plane to the next version.
@@ -48,11 +49,11 @@ func (a *Activities) UpgradeNodeGroup(ctx context.Context, in Input[eks.NodeGrou
 }
 
 // AwaitKarpenterNodes waits until Karpenter has replaced its nodes of an earlier version.
-func (a *Activities) AwaitKarpenterNodes(ctx context.Context, in Input[deploy.Checkpoint]) (Done, error) {
-	return deployed(ctx, a, in, func(job *deploy.Job) error { return job.AwaitKarpenterNodes(ctx, in.Params) })
+func (a *Activities) AwaitKarpenterNodes(ctx context.Context, in Input[cluster.Checkpoint]) (Done, error) {
+	return deployed(ctx, a, in, func(job *incluster.Job) error { return job.AwaitKarpenterNodes(ctx, in.Params) })
 }
 
 // AwaitHealth is the gate after a stage.
-func (a *Activities) AwaitHealth(ctx context.Context, in Input[deploy.Checkpoint]) (Done, error) {
-	return deployed(ctx, a, in, func(job *deploy.Job) error { return job.AwaitHealth(ctx, in.Params) })
+func (a *Activities) AwaitHealth(ctx context.Context, in Input[cluster.Checkpoint]) (Done, error) {
+	return deployed(ctx, a, in, func(job *incluster.Job) error { return job.AwaitHealth(ctx, in.Params) })
 }

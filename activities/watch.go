@@ -14,10 +14,10 @@ import (
 	"github.com/slipway-eks/slipway/api"
 	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
 	"github.com/slipway-eks/slipway/internal/contain"
-	"github.com/slipway-eks/slipway/internal/controller"
-	"github.com/slipway-eks/slipway/internal/deploy"
 	"github.com/slipway-eks/slipway/internal/fence"
+	"github.com/slipway-eks/slipway/internal/incluster"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
+	"github.com/slipway-eks/slipway/internal/watcher"
 )
 
 // SignalDigest carries a [Digest] from a watcher to ReconcileCluster. It is Slipway's own.
@@ -39,12 +39,12 @@ type Watched = lifecycle.Watched
 // since the SDK's own heartbeats would end it when Temporal is down.
 type Watchers struct {
 	Temporal      client.Client
-	Deployer      deploy.Deployer
+	Deployer      incluster.Deployer
 	LeaseDuration time.Duration
 	Logger        *slog.Logger
-	Observe       func(cluster string, seen controller.Observation)
+	Observe       func(cluster string, seen watcher.Observation)
 	// Controllers runs a cluster's controllers until ctx ends.
-	Controllers func(ctx context.Context, site controller.Site)
+	Controllers func(ctx context.Context, site watcher.Site)
 	// Limit is how many the worker runs at once.
 	Limit int
 
@@ -77,7 +77,7 @@ func (w *Watchers) Watch(parent context.Context, in Input[Watched]) error {
 		return cause
 	case cause != nil:
 		return temporal.NewApplicationErrorWithOptions(cause.Error(), "Handover", temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
-	case errors.Is(err, controller.ErrUnreachable):
+	case errors.Is(err, watcher.ErrUnreachable):
 		// The cluster's workflow says so, backs off, and starts another watcher when it is back.
 		return Failure(api.Errorf(api.Unavailable, "%v", err))
 	}
@@ -89,13 +89,13 @@ func (w *Watchers) Watch(parent context.Context, in Input[Watched]) error {
 
 func (w *Watchers) watch(ctx context.Context, stop context.CancelCauseFunc, in Input[Watched], logger *slog.Logger) error {
 	name, info := in.Cluster.Spec.Name, activity.GetInfo(ctx)
-	watcher, err := w.Deployer.Job(in.Cluster, in.Infrastructure, info.WorkflowExecution.RunID).Watcher(ctx, in.Params.Addons, in.Params.Behind)
+	keeper, err := w.Deployer.Job(in.Cluster, in.Infrastructure, info.WorkflowExecution.RunID).Watcher(ctx, in.Params.Addons, in.Params.Behind)
 	if err != nil {
 		return err
 	}
-	watcher.Epoch, watcher.LeaseDuration, watcher.Logger = in.Params.Epoch, w.LeaseDuration, logger
-	watcher.Unhealthy = in.Params.Unhealthy
-	watcher.Observe = func(seen controller.Observation) { w.Observe(name, seen) }
+	keeper.Epoch, keeper.LeaseDuration, keeper.Logger = in.Params.Epoch, w.LeaseDuration, logger
+	keeper.Unhealthy = in.Params.Unhealthy
+	keeper.Observe = func(seen watcher.Observation) { w.Observe(name, seen) }
 	tell := func(ctx context.Context, signal string, news any) error {
 		err := w.Temporal.SignalWorkflow(ctx, api.ClusterWorkflowID(name), "", signal, news)
 		if isNotFound(err) {
@@ -104,16 +104,16 @@ func (w *Watchers) watch(ctx context.Context, stop context.CancelCauseFunc, in I
 		}
 		return err
 	}
-	watcher.Report = func(ctx context.Context, digest controller.Digest) error {
+	keeper.Report = func(ctx context.Context, digest watcher.Digest) error {
 		return tell(ctx, SignalDigest, Digest{Digest: digest, ClusterID: in.Cluster.ID, Epoch: in.Params.Epoch})
 	}
-	watcher.Controllers = func(ctx context.Context, say func(api.ControllerStatus)) {
-		w.Controllers(ctx, controller.Site{Record: in.Cluster, Infrastructure: in.Infrastructure, Client: watcher.Client, Logger: logger, Report: say})
+	keeper.Controllers = func(ctx context.Context, say func(api.ControllerStatus)) {
+		w.Controllers(ctx, watcher.Site{Record: in.Cluster, Infrastructure: in.Infrastructure, Client: keeper.Client, Logger: logger, Report: say})
 	}
-	watcher.ReportControllers = func(ctx context.Context, statuses []api.ControllerStatus) error {
+	keeper.ReportControllers = func(ctx context.Context, statuses []api.ControllerStatus) error {
 		return tell(ctx, SignalControllers, Roster{ClusterID: in.Cluster.ID, Epoch: in.Params.Epoch, Controllers: statuses})
 	}
-	return watcher.Run(ctx)
+	return keeper.Run(ctx)
 }
 
 // followOwner stops the watcher once its owner is gone. It returns after the first look, so that an orphan takes no Lease.

@@ -2,7 +2,6 @@ package activities
 
 import (
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/deploy"
 )
 
 // An activity whose input has a field that this release does not know fails, and Temporal offers it again, perhaps to a newer worker.
@@ -25,7 +24,7 @@ func (in *Admission) UnmarshalJSON(data []byte) error {
 func (in *DeleteAdmission) UnmarshalJSON(data []byte) error {
 	var fields struct {
 		admissionFields
-		Teardown deploy.Teardown `json:"teardown"`
+		Teardown cluster.Teardown `json:"teardown"`
 	}
 	err := cluster.DecodeWhole(data, &fields)
 	*in = DeleteAdmission{Admission(fields.admissionFields), fields.Teardown}

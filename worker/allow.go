@@ -10,6 +10,7 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/addon"
+	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
 // Allow limits what a spec may name. A list that is left out allows anything, and an empty one nothing.
@@ -66,8 +67,8 @@ func (a Allow) chart(catalog addon.Catalog) func(api.Chart) error {
 		below := func(allowed string) bool {
 			return plain && strings.HasPrefix(address, strings.TrimRight(allowed, "/")+"/")
 		}
-		inEntry := func(entry addon.Entry) bool {
-			return slices.ContainsFunc(entry.Releases, func(release addon.Release) bool {
+		inEntry := func(entry cluster.CatalogEntry) bool {
+			return slices.ContainsFunc(entry.Releases, func(release cluster.Release) bool {
 				return release.Chart.Repository == chart.Repository && release.Chart.Name == chart.Name
 			})
 		}

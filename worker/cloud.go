@@ -11,7 +11,7 @@ import (
 	"github.com/slipway-eks/slipway/internal/cloud"
 	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
 	"github.com/slipway-eks/slipway/internal/cloud/aws/provider"
-	"github.com/slipway-eks/slipway/internal/fleet"
+	"github.com/slipway-eks/slipway/internal/connect"
 )
 
 // Cloud chooses the provider behind the cloud controllers.
@@ -26,7 +26,7 @@ type Cloud struct {
 func providers(aws *awscloud.Pool) map[string]func(settings []byte) (cloud.Connector, error) {
 	return map[string]func([]byte) (cloud.Connector, error){
 		"aws": func(settings []byte) (cloud.Connector, error) {
-			return provider.Configure(aws, settings, fleet.ReadOwnSecret)
+			return provider.Configure(aws, settings, connect.ReadOwnSecret)
 		},
 	}
 }

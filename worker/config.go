@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/addon"
 	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
+	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/helm"
 	"github.com/slipway-eks/slipway/internal/spec"
 )
@@ -44,7 +45,7 @@ type (
 	// Charts says where charts are fetched from and kept.
 	Charts = helm.Config
 	// CatalogEntry describes an addon.
-	CatalogEntry = addon.Entry
+	CatalogEntry = cluster.CatalogEntry
 	// Mirror stands in for a chart repository.
 	Mirror = helm.Mirror
 	// Registry holds the credentials for one host.

@@ -12,7 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/controller"
+	"github.com/slipway-eks/slipway/internal/watcher"
 	"github.com/slipway-eks/slipway/starter"
 	"github.com/slipway-eks/slipway/workflows"
 )
@@ -49,7 +49,7 @@ func (m *metrics) pass(cluster string, work workflows.Work, failure api.ErrorTyp
 	m.passes.WithLabelValues(cluster, work.String(), cmp.Or(string(failure), "OK")).Inc()
 }
 
-func (m *metrics) drift(cluster string, seen controller.Observation) {
+func (m *metrics) drift(cluster string, seen watcher.Observation) {
 	m.drifts.WithLabelValues(cluster, seen.Addon, strconv.FormatBool(seen.Repaired)).Inc()
 	if seen.Repaired {
 		m.repairs.Observe(seen.Latency.Seconds())

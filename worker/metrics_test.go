@@ -18,9 +18,9 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/controller"
 	"github.com/slipway-eks/slipway/internal/devserver"
 	"github.com/slipway-eks/slipway/internal/sandbox/sandboxtest"
+	"github.com/slipway-eks/slipway/internal/watcher"
 	"github.com/slipway-eks/slipway/starter"
 )
 
@@ -59,7 +59,7 @@ func TestEveryMetricThatAnAlertNamesIsExported(t *testing.T) {
 	}, time.Minute, 100*time.Millisecond)
 
 	metrics := newMetrics(slipway)
-	metrics.drift("free", controller.Observation{Repaired: true})
+	metrics.drift("free", watcher.Observation{Repaired: true})
 	metrics.awsCall("EC2", "CreateVpc", true)
 	monitor, err := serveMonitoring(ctx, "127.0.0.1:0", connection, metrics, sdk)
 	require.NoError(t, err)

@@ -17,10 +17,10 @@ import (
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/admission"
 	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
+	"github.com/slipway-eks/slipway/internal/connect"
 	"github.com/slipway-eks/slipway/internal/controller/suite"
-	"github.com/slipway-eks/slipway/internal/deploy"
-	"github.com/slipway-eks/slipway/internal/fleet"
 	"github.com/slipway-eks/slipway/internal/helm"
+	"github.com/slipway-eks/slipway/internal/incluster"
 	"github.com/slipway-eks/slipway/starter"
 	"github.com/slipway-eks/slipway/workflows"
 )
@@ -52,7 +52,7 @@ func RunWithMetrics(ctx context.Context, temporal client.Client, namespace strin
 	}
 	aws := awscloud.NewPool(awscloud.DefaultLoader)
 	aws.AllowRole = config.Allow.role
-	connect, err := config.Cloud.open(aws)
+	provider, err := config.Cloud.open(aws)
 	if err != nil {
 		return err
 	}
@@ -69,8 +69,8 @@ func RunWithMetrics(ctx context.Context, temporal client.Client, namespace strin
 	defer monitor.close()
 
 	aws.Observe = metrics.awsCall
-	deployer := deploy.Deployer{
-		Fleet: &fleet.Fleet{AWS: aws, Cloud: connect, AllowContext: config.Allow.kubeContext}, Helm: charts,
+	deployer := incluster.Deployer{
+		Connections: &connect.Pool{AWS: aws, Cloud: provider, AllowContext: config.Allow.kubeContext}, Helm: charts,
 		ReadyTimeout: time.Duration(config.Timeouts.AddonReady), ReachTimeout: time.Duration(config.Timeouts.Reach),
 		DrainTimeout: time.Duration(config.Timeouts.Drain),
 	}
@@ -105,7 +105,7 @@ func RunWithMetrics(ctx context.Context, temporal client.Client, namespace strin
 	})
 	watchers.RegisterActivity(&activities.Watchers{
 		Temporal: temporal, Deployer: deployer, LeaseDuration: time.Duration(config.Timeouts.Lease), Logger: logger, Observe: metrics.drift,
-		Controllers: suite.Suite{Connect: durably(temporal, connect), Allowed: config.Controllers, CheckInterval: time.Duration(config.CheckInterval)}.Run,
+		Controllers: suite.Suite{Connect: durably(temporal, provider), Allowed: config.Controllers, CheckInterval: time.Duration(config.CheckInterval)}.Run,
 		Limit:       config.maxWatchers(),
 	})
 

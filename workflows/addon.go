@@ -5,13 +5,13 @@ import (
 
 	"github.com/slipway-eks/slipway/activities"
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
 // InstallInput is the input of InstallAddon.
 type InstallInput struct {
 	Pass
-	deploy.Install
+	cluster.Install
 }
 
 // InstallAddon brings one addon in line with the spec, and waits until it is Ready.
@@ -32,7 +32,7 @@ func (w *Workflows) InstallAddon(ctx workflow.Context, in InstallInput) error {
 }
 
 // addInstall adds an addon's role, charts and objects, one after another, and returns the last.
-func addInstall(g *graph, install deploy.Install, after ...*step) []*step {
+func addInstall(g *graph, install cluster.Install, after ...*step) []*step {
 	instance, last := install.Addon, after
 	prefix := instance.Name + ": "
 	// ProvisionCluster has seen to the identities of a managed cluster's essential addons.
@@ -50,7 +50,7 @@ func addInstall(g *graph, install deploy.Install, after ...*step) []*step {
 }
 
 // addIdentity makes an addon's role after start, and binds it once the cluster is up too. It returns its last step.
-func addIdentity(g *graph, install deploy.Install, start *step, up ...*step) *step {
+func addIdentity(g *graph, install cluster.Install, start *step, up ...*step) *step {
 	install.Addon.Releases, install.Addon.Config = nil, api.Addon{}
 	name := install.Addon.Name
 	last := add(g, name+": IAM role", act().EnsureAddonRole, given(install.Addon), start)
@@ -63,7 +63,7 @@ func addIdentity(g *graph, install deploy.Install, start *step, up ...*step) *st
 // RemoveInput is the input of RemoveAddon.
 type RemoveInput struct {
 	Pass
-	deploy.Removal
+	cluster.Removal
 }
 
 // RemoveAddon takes one addon out of the cluster.

@@ -5,10 +5,7 @@ import (
 
 	"github.com/slipway-eks/slipway/activities"
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/addon"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/deploy"
-	"github.com/slipway-eks/slipway/internal/drain"
 	"github.com/slipway-eks/slipway/internal/eks"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
 	"github.com/slipway-eks/slipway/internal/sweep"
@@ -17,9 +14,9 @@ import (
 // DrainInput is the input of DrainCluster.
 type DrainInput struct {
 	Pass
-	Addons addon.Set `json:"addons"`
+	Addons cluster.Addons `json:"addons"`
 	// Doomed are the volumes whose claims go.
-	Doomed []drain.Volume `json:"doomed,omitempty"`
+	Doomed []cluster.Volume `json:"doomed,omitempty"`
 }
 
 // DrainCluster has a live cluster take down what it has made. Where it cannot, the steps only warn.
@@ -38,7 +35,7 @@ func (w *Workflows) DrainCluster(ctx workflow.Context, in DrainInput) error {
 // DestroyInput is the input of DestroyCluster.
 type DestroyInput struct {
 	Pass
-	Teardown deploy.Teardown `json:"teardown"`
+	Teardown cluster.Teardown `json:"teardown"`
 }
 
 // DestroyCluster removes all that provisioning and the cluster itself made, and returns

@@ -3,15 +3,14 @@ package workflows
 import (
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/slipway-eks/slipway/internal/addon"
-	"github.com/slipway-eks/slipway/internal/eks"
+	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
 )
 
 // DetachInput is the input of DetachCluster.
 type DetachInput struct {
 	Pass
-	Addons addon.Set `json:"addons"`
+	Addons cluster.Addons `json:"addons"`
 }
 
 // DetachCluster takes Slipway out of a cluster, and leaves it running.
@@ -22,7 +21,7 @@ func (w *Workflows) DetachCluster(ctx workflow.Context, in DetachInput) error {
 	}
 	syncs := add(g, stepAwaitSyncs, act().AwaitSyncs, given(false))
 	listing := add(g, "List what goes and what stays", act().PreviewDetach, given(in.Addons), syncs.step)
-	listing.reveal(g, func(known *lifecycle.Facts, value eks.Inventory) { known.Inventory = &value })
+	listing.reveal(g, func(known *lifecycle.Facts, value cluster.Inventory) { known.Inventory = &value })
 	add(g, "Remove Slipway's access and records", act().Detach, none, listing.step)
 	return g.run(ctx)
 }

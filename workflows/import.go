@@ -4,7 +4,6 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/deploy"
 )
 
 // ImportCluster reads an owner's cluster and marks it as taken. It changes nothing else.
@@ -14,9 +13,9 @@ func (w *Workflows) ImportCluster(ctx workflow.Context, in ConvergeInput) (clust
 		return cluster.Infrastructure{}, err
 	}
 	observed := add(g, "Preflight", act().ObserveCluster, none)
-	add(g, "Record the spec in the cluster", act().MirrorSpec, func() deploy.Mirrored {
+	add(g, "Record the spec in the cluster", act().MirrorSpec, func() cluster.Mirrored {
 		g.infrastructure = observed.value
-		return deploy.Mirrored{Desired: in.Desired, Underway: in.Underway}
+		return cluster.Mirrored{Desired: in.Desired, Underway: in.Underway}
 	}, observed.step)
 	err = g.run(ctx)
 	return observed.value, err

@@ -8,7 +8,6 @@ import (
 	"github.com/slipway-eks/slipway/activities"
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/deploy"
 	"github.com/slipway-eks/slipway/internal/eks"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
 )
@@ -16,8 +15,8 @@ import (
 // ConvergeInput is the input of ProvisionCluster and ImportCluster.
 type ConvergeInput struct {
 	Pass
-	Desired  deploy.Desired  `json:"desired"`
-	Underway deploy.Underway `json:"underway,omitzero"`
+	Desired  cluster.Desired  `json:"desired"`
+	Underway cluster.Underway `json:"underway,omitzero"`
 }
 
 // ProvisionCluster brings a managed cluster's AWS resources in line with its spec.
@@ -42,9 +41,9 @@ func (w *Workflows) ProvisionCluster(ctx workflow.Context, in ConvergeInput) (cl
 	claimed := reach.step
 	if known.NodeImage == "" {
 		// The full record comes last. Until then, this one keeps the cluster from being imported under another name.
-		claimed = add(g, "Mark the cluster as taken", act().MirrorSpec, func() deploy.Mirrored {
+		claimed = add(g, "Mark the cluster as taken", act().MirrorSpec, func() cluster.Mirrored {
 			g.infrastructure.ControlPlane = controlPlane.value
-			return deploy.Mirrored{Desired: in.Desired, Underway: in.Underway}
+			return cluster.Mirrored{Desired: in.Desired, Underway: in.Underway}
 		}, reach.step).step
 	}
 
@@ -69,17 +68,17 @@ func (w *Workflows) ProvisionCluster(ctx workflow.Context, in ConvergeInput) (cl
 	// a while to count. Made here, they have the node groups' minutes to settle.
 	for _, instance := range in.Desired.Addons {
 		if instance.Essential && instance.HasRole() {
-			addIdentity(g, deploy.Install{Addon: instance}, preflight.step, controlPlane.step)
+			addIdentity(g, cluster.Install{Addon: instance}, preflight.step, controlPlane.step)
 		}
 	}
 	addKarpenterResources(g, preflight.step, controlPlane.step)
 
-	add(g, "Record the spec in the cluster", act().MirrorSpec, func() deploy.Mirrored {
+	add(g, "Record the spec in the cluster", act().MirrorSpec, func() cluster.Mirrored {
 		g.infrastructure = cluster.Infrastructure{
 			VPCID: network.vpcID(), Subnets: network.subnets.value, ControlPlane: controlPlane.value,
 			NodeImage: image.value, Endpoint: in.Cluster.Spec.Endpoint, AcceptsIAM: true,
 		}
-		return deploy.Mirrored{Desired: in.Desired, Underway: in.Underway}
+		return cluster.Mirrored{Desired: in.Desired, Underway: in.Underway}
 	}, claimed, image.step)
 
 	err = g.run(ctx)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/slipway-eks/slipway/activities"
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
 )
 
@@ -93,13 +93,13 @@ func (s *shell) judge(request lifecycle.Requested) {
 		})
 		return
 	}
-	admit := map[string]func(context.Context, activities.Admission) (deploy.Stored, error){
+	admit := map[string]func(context.Context, activities.Admission) (cluster.Stored, error){
 		api.UpdateApply: act().AdmitApply, api.UpdateInstallAddon: act().AdmitInstallAddon,
 		api.UpdateConfigureAddon: act().AdmitConfigureAddon, api.UpdateDeleteAddon: act().AdmitDeleteAddon,
 	}[request.Update]
 	verdict := workflow.ExecuteActivity(checking, admit, asked)
 	s.postWhen(func(ctx workflow.Context) lifecycle.Event {
-		var next deploy.Stored
+		var next cluster.Stored
 		if err := getWhole(ctx, verdict, &next); err != nil {
 			return lifecycle.Judged{Refusal: activities.Cause(err)}
 		}

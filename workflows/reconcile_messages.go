@@ -10,7 +10,7 @@ import (
 
 	"github.com/slipway-eks/slipway/activities"
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
 	"github.com/slipway-eks/slipway/workflows/internal/format1"
 )
@@ -34,7 +34,7 @@ func (s *shell) listen(ctx workflow.Context) error {
 		onQueryWith(ctx, s, api.QueryAddon, `One addon's configuration: {"name": "..."}`,
 			func(v lifecycle.View, query api.AddonQuery) (api.AddonDetail, *api.Error) { return v.Addon(query.Name) }),
 		onQuery(ctx, s, api.QueryEvents, "The latest events", func(v lifecycle.View) api.EventList { return v.State.EventList() }),
-		onQuery(ctx, s, activities.QueryStored, internalUse, func(v lifecycle.View) deploy.Stored { return v.State.Stored }),
+		onQuery(ctx, s, activities.QueryStored, internalUse, func(v lifecycle.View) cluster.Stored { return v.State.Stored }),
 		onQuery(ctx, s, activities.QueryMemory, internalUse, func(v lifecycle.View) lifecycle.State { return v.State.CarryOver() }),
 		onQueryWith(ctx, s, activities.QueryOwes, internalUse,
 			func(v lifecycle.View, waiter lifecycle.Execution) (bool, *api.Error) {

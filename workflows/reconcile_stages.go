@@ -10,7 +10,6 @@ import (
 	"github.com/slipway-eks/slipway/activities"
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/deploy"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
 )
 
@@ -42,15 +41,15 @@ func (s *shell) runStage(stage lifecycle.Stage) {
 				return lifecycle.StageEnded{Comparison: found.Comparison, Version: found.Version}
 			})
 	case lifecycle.StageRecord:
-		input := activities.Input[deploy.Mirrored]{
-			Cluster: record.Only(), Infrastructure: state.Infrastructure, Params: deploy.Mirrored{Desired: state.Desired, Underway: state.Underway()},
+		input := activities.Input[cluster.Mirrored]{
+			Cluster: record.Only(), Infrastructure: state.Infrastructure, Params: cluster.Mirrored{Desired: state.Desired, Underway: state.Underway()},
 		}
 		recording := workflow.WithWaitForCancellation(s.workflows.asCheck(s.inPass(), "Record what is under way in the cluster"), true)
 		endStage(s, workflow.ExecuteActivity(recording, act().MirrorSpec, input), plainEnd[activities.Done])
 	case lifecycle.StageSurvey, lifecycle.StageResurvey:
-		input := activities.Input[deploy.Teardown]{Cluster: most.Cluster, Infrastructure: state.Infrastructure, Params: state.Teardown}
+		input := activities.Input[cluster.Teardown]{Cluster: most.Cluster, Infrastructure: state.Infrastructure, Params: state.Teardown}
 		endStage(s, workflow.ExecuteActivity(s.workflows.asStep(s.inPass(), lifecycle.StepSurvey), act().SurveyCluster, input),
-			func(result activities.Result[deploy.Survey]) lifecycle.StageEnded {
+			func(result activities.Result[cluster.Survey]) lifecycle.StageEnded {
 				return lifecycle.StageEnded{Survey: result.Value, Warnings: result.Warnings}
 			})
 	case lifecycle.StageDrain:

@@ -7,11 +7,9 @@ import (
 
 	"github.com/slipway-eks/slipway/activities"
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/addon"
-	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/eks"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
-	"github.com/slipway-eks/slipway/internal/upgrade"
 )
 
 // signalHold asks UpgradeCluster to return at the next safe point.
@@ -20,9 +18,9 @@ const signalHold = "hold"
 // UpgradeInput is the input of UpgradeCluster.
 type UpgradeInput struct {
 	Pass
-	Desired  deploy.Desired  `json:"desired"`
-	Underway deploy.Underway `json:"underway,omitzero"`
-	Upgrade  upgrade.Upgrade `json:"upgrade"`
+	Desired  cluster.Desired  `json:"desired"`
+	Underway cluster.Underway `json:"underway,omitzero"`
+	Upgrade  cluster.Upgrade  `json:"upgrade"`
 	// OnlyUnfinished stops it after the stage that an earlier run had begun.
 	OnlyUnfinished bool `json:"onlyUnfinished,omitempty"`
 }
@@ -46,7 +44,7 @@ func (w *Workflows) UpgradeCluster(ctx workflow.Context, in UpgradeInput) (Upgra
 	}
 	stages := plan.value.Stages
 	if in.OnlyUnfinished {
-		stages = stages[:1+slices.IndexFunc(stages, func(stage upgrade.Stage) bool { return stage.Name() == in.Upgrade.Stage.Name() })]
+		stages = stages[:1+slices.IndexFunc(stages, func(stage cluster.Stage) bool { return stage.Name() == in.Upgrade.Stage.Name() })]
 	}
 	hold := workflow.GetSignalChannelWithOptions(ctx, signalHold, workflow.SignalChannelOptions{Description: "For Slipway's own use"})
 	for i, stage := range stages {
@@ -74,7 +72,7 @@ func historyIsFull(ctx workflow.Context) bool {
 // stageGraph adds the steps of one stage.
 type stageGraph struct {
 	*graph
-	stage upgrade.Stage
+	stage cluster.Stage
 	in    UpgradeInput
 }
 
@@ -82,23 +80,23 @@ func (s stageGraph) build() {
 	g, version := s.graph, s.stage.Version
 	g.unsent.Facts.Upgrade.Begun = s.stage
 	switch s.stage.Kind {
-	case upgrade.Preflight:
+	case cluster.StagePreflight:
 		add(g, s.stage.Name(), act().PreflightUpgrade, s.checkpoint)
-	case upgrade.FirstAddons, upgrade.OtherAddons:
+	case cluster.StageFirstAddons, cluster.StageOtherAddons:
 		s.addMoves()
-	case upgrade.ControlPlane:
-		held := s.setNodeImage("hold Karpenter's nodes", given(addon.UnpinnedImage))
+	case cluster.StageControlPlane:
+		held := s.setNodeImage("hold Karpenter's nodes", given(cluster.UnpinnedImage))
 		to := eks.ControlPlaneUpgrade{Version: version, Force: s.in.Upgrade.IgnoresInsights()}
 		add(g, s.stage.Name(), act().UpgradeControlPlane, given(to), held).
 			reveal(g, func(known *lifecycle.Facts, _ activities.None) { known.Upgrade.Running = version })
-	case upgrade.EKSAddons:
+	case cluster.StageEKSAddons:
 		// One at a time, since each restarts something that every pod depends on.
 		for _, name := range eks.Addons() {
 			add(g, s.named(string(name)), act().UpgradeEKSAddon, given(eks.AddonUpgrade{Addon: name, Version: version}), g.steps...)
 		}
-	case upgrade.NodeGroupRoll:
+	case cluster.StageNodeGroupRoll:
 		add(g, s.stage.Name(), act().UpgradeNodeGroup, given(eks.NodeGroupUpgrade{Name: s.stage.NodeGroup, Version: version}))
-	case upgrade.KarpenterNodes:
+	case cluster.StageKarpenterNodes:
 		image := add(g, s.named("choose the image"), act().ReadNodeImage, none)
 		add(g, s.stage.Name(), act().AwaitKarpenterNodes, s.checkpoint, s.setNodeImage("pin the image", image.output, image.step))
 	}
@@ -109,12 +107,12 @@ func (s stageGraph) build() {
 func (s stageGraph) named(part string) string { return s.stage.Name() + ": " + part }
 
 // checkpoint leaves out the addons' policies and values, which no check reads.
-func (s stageGraph) checkpoint() deploy.Checkpoint {
+func (s stageGraph) checkpoint() cluster.Checkpoint {
 	addons := slices.Clone(s.in.Desired.Addons)
 	for i := range addons {
 		addons[i].Identity, addons[i].Config = nil, api.Addon{}
 	}
-	return deploy.Checkpoint{Upgrade: s.in.Upgrade, Version: s.stage.Version, Addons: addons}
+	return cluster.Checkpoint{Upgrade: s.in.Upgrade, Version: s.stage.Version, Addons: addons}
 }
 
 // addMoves installs the stage's addons at once, but each after those that it depends on.
@@ -126,7 +124,7 @@ func (s stageGraph) addMoves() {
 			for _, dependency := range instance.DependsOn {
 				after = append(after, last[dependency]...)
 			}
-			last[instance.Name] = addInstall(s.graph, deploy.Install{Addon: instance}, after...)
+			last[instance.Name] = addInstall(s.graph, cluster.Install{Addon: instance}, after...)
 		}
 	}
 }
@@ -134,9 +132,9 @@ func (s stageGraph) addMoves() {
 // setNodeImage gives Karpenter another image, and returns its last step. The cluster's workflow
 // and its record learn of the image first, so that neither puts the earlier one back.
 func (s stageGraph) setNodeImage(title string, image func() string, after ...*step) *step {
-	recorded := add(s.graph, s.named("record the image"), act().MirrorSpec, func() deploy.Mirrored {
+	recorded := add(s.graph, s.named("record the image"), act().MirrorSpec, func() cluster.Mirrored {
 		s.infrastructure.NodeImage, s.unsent.Facts.Upgrade.NodeImage = image(), image()
-		return deploy.Mirrored{Desired: s.in.Desired, Underway: s.in.Underway}
+		return cluster.Mirrored{Desired: s.in.Desired, Underway: s.in.Underway}
 	}, after...)
 	karpenter, _ := s.in.Desired.Addons.Find(api.AddonKarpenter)
 	return add(s.graph, s.named(title), act().EnsureAddonObjects, given(karpenter), recorded.step).step

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
 // These turn a request about one addon into the spec's whole list. They hold no rule: Resolve judges the result.
@@ -24,16 +25,16 @@ func with(list []api.Addon, config api.Addon) []api.Addon {
 	return append(list, config)
 }
 
-// Install adds an addon. For one that is there already it is [Set.Configure], so that it can be run again.
-func (s Set) Install(list []api.Addon, config api.Addon) ([]api.Addon, error) {
+// Install adds an addon. For one that is there already it is [Configure], so that it can be run again.
+func Install(s cluster.Addons, list []api.Addon, config api.Addon) ([]api.Addon, error) {
 	if s.Has(config.Name) {
-		return s.Configure(list, config)
+		return Configure(s, list, config)
 	}
 	return with(list, config), nil
 }
 
 // Configure merges the values into the stored ones, and replaces the other fields that are given.
-func (s Set) Configure(list []api.Addon, change api.Addon) ([]api.Addon, error) {
+func Configure(s cluster.Addons, list []api.Addon, change api.Addon) ([]api.Addon, error) {
 	instance, installed := s.Find(change.Name)
 	if !installed {
 		return nil, notInstalled(change.Name)
@@ -71,17 +72,17 @@ func orStored[T any](given, stored []T) []T {
 }
 
 // Delete takes an addon away, and nothing else: what it alone depended on becomes part of the spec.
-func (s Set) Delete(list []api.Addon, name string, mode api.Mode) ([]api.Addon, error) {
+func Delete(s cluster.Addons, list []api.Addon, name string, mode api.Mode) ([]api.Addon, error) {
 	instance, installed := s.Find(name)
 	if !installed {
 		return nil, notInstalled(name)
 	}
 	for _, dependency := range instance.DependsOn {
-		if needed, _ := s.Find(dependency); needed.Config.Name == "" && !needed.byDefault(mode) {
+		if needed, _ := s.Find(dependency); needed.Config.Name == "" && !needed.ByDefault(mode) {
 			list = with(list, api.Addon{Name: dependency})
 		}
 	}
-	if instance.byDefault(mode) || len(s.Dependants(name)) > 0 {
+	if instance.ByDefault(mode) || len(s.Dependants(name)) > 0 {
 		return with(list, api.Addon{Name: name, Enabled: new(false)}), nil
 	}
 	return without(list, name), nil

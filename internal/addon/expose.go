@@ -5,6 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
 // IngressKind is the kind of object that exposes an addon.
@@ -12,7 +13,7 @@ func IngressKind() schema.GroupVersionKind {
 	return networkingv1.SchemeGroupVersion.WithKind("Ingress")
 }
 
-func ingress(instance Instance, spec api.Spec) object {
+func ingress(instance cluster.Addon, spec api.Spec) object {
 	expose := instance.Config.Expose
 	made := object{
 		kind: IngressKind(), namespace: instance.Namespace,

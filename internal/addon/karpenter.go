@@ -10,10 +10,6 @@ import (
 
 const nodeClassName = "default"
 
-// UnpinnedImage is the node image while the control plane is ahead of Karpenter's nodes. The pinned release may not
-// exist for the new version, and Karpenter could then start no node. The pools meanwhile replace no node for its image.
-const UnpinnedImage = "latest"
-
 // LabelNodePool is on each of Karpenter's nodes and claims, with its pool's name.
 const LabelNodePool = "karpenter.sh/nodepool"
 
@@ -26,7 +22,7 @@ func nodeClassKind() schema.GroupVersionKind {
 }
 
 func karpenterObjects(record cluster.Record, infrastructure cluster.Infrastructure) []object {
-	held := infrastructure.NodeImage == UnpinnedImage
+	held := infrastructure.NodeImage == cluster.UnpinnedImage
 	class := object{kind: nodeClassKind(), name: nodeClassName, spec: newNodeClass(record, infrastructure)}
 	var pools []object
 	for _, pool := range record.Spec.NodePools {

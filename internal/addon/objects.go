@@ -20,10 +20,10 @@ type Objects struct {
 }
 
 // ObjectsOf builds an addon's objects.
-func ObjectsOf(instance Instance, record cluster.Record, infrastructure cluster.Infrastructure) (Objects, error) {
+func ObjectsOf(instance cluster.Addon, record cluster.Record, infrastructure cluster.Infrastructure) (Objects, error) {
 	var objects Objects
 	var wanted []object
-	switch locked := instance.byDefault(record.Spec.Mode); {
+	switch locked := instance.ByDefault(record.Spec.Mode); {
 	case locked && instance.Name == api.AddonKarpenter:
 		wanted, objects.Prune = karpenterObjects(record, infrastructure), []schema.GroupVersionKind{nodePoolKind()}
 	case locked && instance.Name == api.AddonLoadBalancer:
@@ -49,14 +49,6 @@ func ObjectsOf(instance Instance, record cluster.Record, infrastructure cluster.
 		objects.Wanted = append(objects.Wanted, built)
 	}
 	return objects, nil
-}
-
-// ObjectsTitle says, for people, what objects an addon may have beside its charts. It is empty if it has none.
-func (i Instance) ObjectsTitle(mode api.Mode) string {
-	if !i.byDefault(mode) {
-		return "ingress"
-	}
-	return map[string]string{api.AddonKarpenter: "node class and node pools", api.AddonLoadBalancer: "ingress classes"}[i.Name]
 }
 
 type object struct {

@@ -41,8 +41,8 @@ func TestRefreshMovesOnlyWhatIsTheCatalogsToMove(t *testing.T) {
 		require.NoError(t, err)
 		test.spec.Addons = list
 		newer := catalogAt(t, test.catalog)
-		var offered addon.Set
-		test.spec.Addons, offered = newer.Refresh(test.spec, stored, addon.Instance.Version)
+		var offered cluster.Addons
+		test.spec.Addons, offered = newer.Refresh(test.spec, stored, cluster.Addon.Version)
 		next, list, err := newer.Resolve(test.spec, offered)
 		require.NoError(t, err)
 
@@ -79,12 +79,12 @@ func TestNewSettingsAloneAreOffered(t *testing.T) {
 
 func TestPoolsHoldTheirNodesBeforeTheImageIsUnpinnedAndUntilItIsPinned(t *testing.T) {
 	record := cluster.Record{Spec: api.Spec{Mode: api.ModeManaged, NodePools: []api.NodePool{{Name: "spot"}}}}
-	for image, first := range map[string]string{addon.UnpinnedImage: "NodePool", "v20260101": "EC2NodeClass"} {
-		objects, err := addon.ObjectsOf(addon.Instance{Entry: addon.Entry{Name: api.AddonKarpenter, Essential: true}}, record, cluster.Infrastructure{NodeImage: image})
+	for image, first := range map[string]string{cluster.UnpinnedImage: "NodePool", "v20260101": "EC2NodeClass"} {
+		objects, err := addon.ObjectsOf(cluster.Addon{CatalogEntry: cluster.CatalogEntry{Name: api.AddonKarpenter, Essential: true}}, record, cluster.Infrastructure{NodeImage: image})
 		require.NoError(t, err)
 		require.Equal(t, first, objects.Wanted[0].GetKind())
 		text, err := json.Marshal(objects.Wanted)
 		require.NoError(t, err)
-		require.Equal(t, image == addon.UnpinnedImage, strings.Contains(string(text), `{"nodes":"0","reasons":["Drifted"]}`))
+		require.Equal(t, image == cluster.UnpinnedImage, strings.Contains(string(text), `{"nodes":"0","reasons":["Drifted"]}`))
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/kube"
 	"github.com/slipway-eks/slipway/internal/spec"
 )
@@ -17,7 +18,7 @@ import (
 // Resolve returns the addons that a spec asks for, and the spec's list with
 // each chart's version and namespace filled in. stored is what the cluster has
 // now: an addon that stays keeps its entry.
-func (c Catalog) Resolve(want api.Spec, stored Set) (Set, []api.Addon, error) {
+func (c Catalog) Resolve(want api.Spec, stored cluster.Addons) (cluster.Addons, []api.Addon, error) {
 	r := resolver{catalog: c, spec: want, stored: stored}
 	for i, config := range want.Addons {
 		if err := r.checkEssential(config); err != nil {
@@ -30,7 +31,7 @@ func (c Catalog) Resolve(want api.Spec, stored Set) (Set, []api.Addon, error) {
 	}
 	var roots []string
 	for _, entry := range c {
-		if entry.byDefault(want.Mode) {
+		if entry.ByDefault(want.Mode) {
 			roots = append(roots, entry.Name)
 		}
 	}
@@ -53,14 +54,9 @@ func (c Catalog) Resolve(want api.Spec, stored Set) (Set, []api.Addon, error) {
 type resolver struct {
 	catalog  Catalog
 	spec     api.Spec
-	stored   Set
-	resolved Set
+	stored   cluster.Addons
+	resolved cluster.Addons
 	problems []api.Problem
-}
-
-// byDefault reports whether a cluster has the addon unasked.
-func (e Entry) byDefault(mode api.Mode) bool {
-	return e.Essential && (mode == api.ModeManaged || e.Name == api.AddonAWSAuth)
 }
 
 func disabled(config api.Addon) bool { return config.Enabled != nil && !*config.Enabled }
@@ -79,13 +75,13 @@ func (r *resolver) config(name string) (api.Addon, bool) {
 }
 
 // essentialFor finds the essential addon whose name, or whose release's name, an addon takes.
-func (c Catalog) essentialFor(name string) (Entry, bool) {
+func (c Catalog) essentialFor(name string) (cluster.CatalogEntry, bool) {
 	for _, entry := range c {
-		if entry.Essential && (entry.Name == name || slices.ContainsFunc(entry.Releases, func(release Release) bool { return release.Name == name })) {
+		if entry.Essential && (entry.Name == name || slices.ContainsFunc(entry.Releases, func(release cluster.Release) bool { return release.Name == name })) {
 			return entry, true
 		}
 	}
-	return Entry{}, false
+	return cluster.CatalogEntry{}, false
 }
 
 func (r *resolver) checkEssential(config api.Addon) error {
@@ -119,10 +115,10 @@ func unsupportedWhenImported(name string) error {
 }
 
 // entry finds a catalog addon: as the cluster already has it, or else as the catalog has it now.
-func (r *resolver) entry(name string) (Entry, bool) {
+func (r *resolver) entry(name string) (cluster.CatalogEntry, bool) {
 	if kept, ok := r.stored.Find(name); ok && !kept.Custom {
 		kept.Namespace, kept.DependsOn = kept.Default.Namespace, kept.Default.DependsOn
-		return kept.Entry, true
+		return kept.CatalogEntry, true
 	}
 	return r.catalog.Find(name)
 }
@@ -172,7 +168,7 @@ func (r *resolver) add(name string, path []string) error {
 	for _, dependency := range instance.DependsOn {
 		// One that the spec named and no longer does is being deleted, and must not come back as a mere dependency.
 		was, _ := r.stored.Find(dependency)
-		if _, named := r.config(dependency); !named && was.Config.Name != "" && !was.byDefault(r.spec.Mode) {
+		if _, named := r.config(dependency); !named && was.Config.Name != "" && !was.ByDefault(r.spec.Mode) {
 			continue
 		}
 		if err := r.add(dependency, append(slices.Clone(path), name)); err != nil {
@@ -183,19 +179,19 @@ func (r *resolver) add(name string, path []string) error {
 	return nil
 }
 
-func (r *resolver) instance(name string, config api.Addon) (Instance, bool) {
+func (r *resolver) instance(name string, config api.Addon) (cluster.Addon, bool) {
 	was, _ := r.stored.Find(name)
-	instance := Instance{Config: config, Custom: config.Chart.Repository != ""}
+	instance := cluster.Addon{Config: config, Custom: config.Chart.Repository != ""}
 	if instance.Custom {
 		chart := config.Chart
 		chart.Name = cmp.Or(chart.Name, name)
-		instance.Entry = Entry{Name: name, Description: "The chart " + chart.Name + " from " + chart.Repository, Namespace: name, Releases: []Release{{Name: name, Chart: chart}}}
+		instance.CatalogEntry = cluster.CatalogEntry{Name: name, Description: "The chart " + chart.Name + " from " + chart.Repository, Namespace: name, Releases: []cluster.Release{{Name: name, Chart: chart}}}
 	} else {
 		entry, known := r.entry(name)
 		if !known {
-			return Instance{}, false
+			return cluster.Addon{}, false
 		}
-		instance.Entry, instance.Default = entry, Placement{entry.Namespace, cmp.Or(was.Default.Version, entry.Version()), entry.DependsOn}
+		instance.CatalogEntry, instance.Default = entry, cluster.Placement{Namespace: entry.Namespace, Version: cmp.Or(was.Default.Version, entry.Version()), DependsOn: entry.DependsOn}
 		instance.Releases = slices.Clone(entry.Releases)
 	}
 	instance.Namespace = cmp.Or(config.Namespace, instance.Namespace)
@@ -248,13 +244,13 @@ func (r *resolver) checkExposed() error {
 func (r *resolver) completed() []api.Addon {
 	list := slices.Clone(r.spec.Addons)
 	for i := range list {
-		at := slices.IndexFunc(r.resolved, func(instance Instance) bool { return instance.Name == list[i].Name })
+		at := slices.IndexFunc(r.resolved, func(instance cluster.Addon) bool { return instance.Name == list[i].Name })
 		if at < 0 {
 			continue
 		}
 		instance := &r.resolved[at]
 		list[i].Enabled = nil
-		if len(instance.Releases) > 0 && !instance.byDefault(r.spec.Mode) {
+		if len(instance.Releases) > 0 && !instance.ByDefault(r.spec.Mode) {
 			list[i].Chart.Version, list[i].Namespace = instance.Version(), instance.Namespace
 		}
 		instance.Config = list[i]

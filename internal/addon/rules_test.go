@@ -27,7 +27,7 @@ func importedWith(t *testing.T, addons string) api.Spec {
 	return spec.WithDefaults(documents[0].Spec)
 }
 
-func names(set addon.Set) string {
+func names(set cluster.Addons) string {
 	var found []string
 	for _, instance := range set {
 		found = append(found, instance.Name)
@@ -88,12 +88,12 @@ func TestConfigureMergesValues(t *testing.T) {
 	want := importedWith(t, "{name: keda, values: {a: {b: 1, c: 12345678901234567890}, list: [1, 2]}}")
 	stored, list, err := catalog(t).Resolve(want, nil)
 	require.NoError(t, err)
-	list, err = stored.Configure(list, api.Addon{Name: "keda", Values: json.RawMessage(`{"a": {"b": null, "d": null}, "list": [3]}`)})
+	list, err = addon.Configure(stored, list, api.Addon{Name: "keda", Values: json.RawMessage(`{"a": {"b": null, "d": null}, "list": [3]}`)})
 	require.NoError(t, err)
 	// A null for a key that is not set stays, and tells Helm to drop the chart's default.
 	require.Regexp(t, `^\{"a":\{"c":1234567890123456\d+,"d":null\},"list":\[3\]\}$`, string(list[0].Values))
 
-	_, err = stored.Configure(list, api.Addon{Name: "loki"})
+	_, err = addon.Configure(stored, list, api.Addon{Name: "loki"})
 	require.Equal(t, api.NotFound, api.TypeOf(err))
 }
 
@@ -122,25 +122,25 @@ func TestPoliciesFitIAMWithTheLongestNames(t *testing.T) {
 }
 
 func TestOperatorsEntriesAreChecked(t *testing.T) {
-	good := addon.Entry{Name: "own", Namespace: "own", Essential: true, Releases: []addon.Release{{
+	good := cluster.CatalogEntry{Name: "own", Namespace: "own", Essential: true, Releases: []cluster.Release{{
 		Name: "own", Chart: api.Chart{Repository: "https://charts.example.com", Name: "own", Version: "1.0.0"},
 	}}}
-	merged, err := catalog(t).With([]addon.Entry{good})
+	merged, err := catalog(t).With([]cluster.CatalogEntry{good})
 	require.NoError(t, err)
 	added, _ := merged.Find("own")
 	require.False(t, added.Essential)
 
-	for want, spoil := range map[string]func(*addon.Entry){
-		"needs a release":    func(e *addon.Entry) { e.Releases = nil },
-		"needs a namespace":  func(e *addon.Entry) { e.Namespace = "" },
-		"not in the catalog": func(e *addon.Entry) { e.DependsOn = []string{"absent"} },
-		"$(clustername)": func(e *addon.Entry) {
-			e.Releases = []addon.Release{{Name: "own", Chart: good.Chart(), Values: json.RawMessage(`{"a": "$(clustername)"}`)}}
+	for want, spoil := range map[string]func(*cluster.CatalogEntry){
+		"needs a release":    func(e *cluster.CatalogEntry) { e.Releases = nil },
+		"needs a namespace":  func(e *cluster.CatalogEntry) { e.Namespace = "" },
+		"not in the catalog": func(e *cluster.CatalogEntry) { e.DependsOn = []string{"absent"} },
+		"$(clustername)": func(e *cluster.CatalogEntry) {
+			e.Releases = []cluster.Release{{Name: "own", Chart: good.Chart(), Values: json.RawMessage(`{"a": "$(clustername)"}`)}}
 		},
 	} {
 		bad := good
 		spoil(&bad)
-		_, err := catalog(t).With([]addon.Entry{bad})
+		_, err := catalog(t).With([]cluster.CatalogEntry{bad})
 		require.ErrorContains(t, err, want)
 	}
 }

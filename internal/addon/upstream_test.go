@@ -135,7 +135,7 @@ func TestObjectsPassTheUpstreamCRDs(t *testing.T) {
 	}{
 		"defaults":               {"aws: {region: us-east-1}", cluster.Subnets{Public: public, Private: private}, "v20261201"},
 		"no pool, no public one": {"aws: {region: us-east-1}\nnodePools: []", cluster.Subnets{Private: private}, "v20261201"},
-		"during an upgrade":      {"aws: {region: us-east-1}", cluster.Subnets{Private: private}, addon.UnpinnedImage},
+		"during an upgrade":      {"aws: {region: us-east-1}", cluster.Subnets{Private: private}, cluster.UnpinnedImage},
 		"every field": {`
 aws: {region: us-east-1, tags: {team: platform, "cost centre": "42"}}
 nodePools:
@@ -153,7 +153,7 @@ nodePools:
 		record := cluster.Record{ID: cluster.NewID(), Partition: "aws", Spec: spec.WithDefaults(documents[0].Spec)}
 		infrastructure := cluster.Infrastructure{Subnets: test.subnets, NodeImage: test.image, ControlPlane: cluster.ControlPlane{SecurityGroupID: "sg-0123"}}
 		for _, addonName := range []string{api.AddonKarpenter, api.AddonLoadBalancer} {
-			objects, err := addon.ObjectsOf(addon.Instance{Entry: addon.Entry{Name: addonName, Essential: true}}, record, infrastructure)
+			objects, err := addon.ObjectsOf(cluster.Addon{CatalogEntry: cluster.CatalogEntry{Name: addonName, Essential: true}}, record, infrastructure)
 			require.NoError(t, err)
 			for _, object := range objects.Wanted {
 				assert.NoError(t, try(object), "%s: %s", name, kube.Describe(object))

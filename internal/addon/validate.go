@@ -11,12 +11,12 @@ import (
 )
 
 // With returns a catalog in which an operator's entries are added, or replace those of their names.
-func (c Catalog) With(entries []Entry) (Catalog, error) {
+func (c Catalog) With(entries []cluster.CatalogEntry) (Catalog, error) {
 	merged := slices.Clone(c)
 	for _, entry := range entries {
-		at := slices.IndexFunc(merged, func(known Entry) bool { return known.Name == entry.Name })
+		at := slices.IndexFunc(merged, func(known cluster.CatalogEntry) bool { return known.Name == entry.Name })
 		if at < 0 {
-			merged, at = append(merged, Entry{}), len(merged)
+			merged, at = append(merged, cluster.CatalogEntry{}), len(merged)
 		}
 		// Which addons are essential is not the operator's to say: Slipway's own steps rely on them.
 		entry.Essential = merged[at].Essential
@@ -32,7 +32,7 @@ func (c Catalog) With(entries []Entry) (Catalog, error) {
 }
 
 // check tries an entry on a made-up cluster, so that its faults show when the worker starts.
-func (c Catalog) check(entry Entry) error {
+func (c Catalog) check(entry cluster.CatalogEntry) error {
 	if (entry.Name == api.AddonAWSAuth) != (len(entry.Releases) == 0) {
 		return errors.New("every addon but aws-auth needs a release, and aws-auth takes none")
 	}

@@ -63,7 +63,7 @@ func VariablesOf(record cluster.Record, vpcID string) Variables {
 }
 
 // Policy expands an identity's policy. A statement left with no resource is dropped.
-func (v Variables) Policy(identity Identity) (iampolicy.Document, error) {
+func (v Variables) Policy(identity cluster.Identity) (iampolicy.Document, error) {
 	data, err := json.Marshal(identity.Policy)
 	if err != nil {
 		return nil, fmt.Errorf("reading the policy: %w", err)

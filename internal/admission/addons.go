@@ -7,60 +7,60 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/addon"
-	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/spec"
 )
 
 // InstallAddon admits a request to add one addon.
-func (g Gate) InstallAddon(ctx context.Context, stored deploy.Stored, request api.AddonRequest) (deploy.Stored, error) {
-	list, err := stored.Desired.Addons.Install(stored.Desired.Record.Spec.Addons, request.Addon)
+func (g Gate) InstallAddon(ctx context.Context, stored cluster.Stored, request api.AddonRequest) (cluster.Stored, error) {
+	list, err := addon.Install(stored.Desired.Addons, stored.Desired.Record.Spec.Addons, request.Addon)
 	if err != nil {
-		return deploy.Stored{}, err
+		return cluster.Stored{}, err
 	}
 	return g.applyAddon(ctx, stored, list, request)
 }
 
 // ConfigureAddon admits a request to change one addon.
-func (g Gate) ConfigureAddon(ctx context.Context, stored deploy.Stored, request api.AddonRequest) (deploy.Stored, error) {
-	list, err := stored.Desired.Addons.Configure(stored.Desired.Record.Spec.Addons, request.Addon)
+func (g Gate) ConfigureAddon(ctx context.Context, stored cluster.Stored, request api.AddonRequest) (cluster.Stored, error) {
+	list, err := addon.Configure(stored.Desired.Addons, stored.Desired.Record.Spec.Addons, request.Addon)
 	if err != nil {
-		return deploy.Stored{}, err
+		return cluster.Stored{}, err
 	}
 	return g.applyAddon(ctx, stored, list, request)
 }
 
-func (g Gate) applyAddon(ctx context.Context, stored deploy.Stored, list []api.Addon, request api.AddonRequest) (deploy.Stored, error) {
+func (g Gate) applyAddon(ctx context.Context, stored cluster.Stored, list []api.Addon, request api.AddonRequest) (cluster.Stored, error) {
 	g.only = request.Name
 	return g.applyList(ctx, stored, list, api.ApplyRequest{ExpectedGeneration: request.ExpectedGeneration, AllowDelete: request.AllowDelete, Adopt: request.Adopt})
 }
 
 // DeleteAddon admits a request to delete one addon.
-func (g Gate) DeleteAddon(ctx context.Context, stored deploy.Stored, request api.DeleteAddonRequest) (deploy.Stored, error) {
+func (g Gate) DeleteAddon(ctx context.Context, stored cluster.Stored, request api.DeleteAddonRequest) (cluster.Stored, error) {
 	current := stored.Desired.Record.Spec
 	if request.Purge && !stored.Desired.Addons.Has(request.Name) {
 		return g.purge(stored, request)
 	}
-	list, err := stored.Desired.Addons.Delete(current.Addons, request.Name, current.Mode)
+	list, err := addon.Delete(stored.Desired.Addons, current.Addons, request.Name, current.Mode)
 	if err != nil {
-		return deploy.Stored{}, err
+		return cluster.Stored{}, err
 	}
 	return g.applyList(ctx, stored, list, api.ApplyRequest{ExpectedGeneration: request.ExpectedGeneration, AllowDelete: true, Purge: request.Purge})
 }
 
 // purge deletes what an earlier deletion of an addon kept. It touches only what carries that addon's marks.
-func (g Gate) purge(stored deploy.Stored, request api.DeleteAddonRequest) (deploy.Stored, error) {
+func (g Gate) purge(stored cluster.Stored, request api.DeleteAddonRequest) (cluster.Stored, error) {
 	if err := checkGeneration(stored.Desired.Record.Spec.Name, request.ExpectedGeneration, stored.Desired); err != nil {
-		return deploy.Stored{}, err
+		return cluster.Stored{}, err
 	}
-	pending := slices.IndexFunc(stored.Removals, func(removal deploy.Removal) bool { return removal.Addon.Name == request.Name })
+	pending := slices.IndexFunc(stored.Removals, func(removal cluster.Removal) bool { return removal.Addon.Name == request.Name })
 	entry, known := g.Catalog.Find(request.Name)
 	switch {
 	case pending >= 0:
 		stored.Removals[pending].Purge = true
 	case known && len(entry.Releases) > 0:
-		stored.Removals = append(stored.Removals, deploy.Removal{Addon: addon.Instance{Entry: entry}, Purge: true})
+		stored.Removals = append(stored.Removals, cluster.Removal{Addon: cluster.Addon{CatalogEntry: entry}, Purge: true})
 	default:
-		return deploy.Stored{}, api.Errorf(api.NotFound, "the addon %q is not installed, and is not in the catalog: install it again, and then delete it with --purge", request.Name)
+		return cluster.Stored{}, api.Errorf(api.NotFound, "the addon %q is not installed, and is not in the catalog: install it again, and then delete it with --purge", request.Name)
 	}
 	return stored, nil
 }
@@ -79,7 +79,7 @@ func (r *review) checkAddonsInCluster(ctx context.Context) error {
 		}
 	}
 	for _, instance := range added {
-		install := deploy.Install{Addon: *instance, Adopt: slices.Contains(r.next.Adopt, instance.Name)}
+		install := cluster.Install{Addon: *instance, Adopt: slices.Contains(r.next.Adopt, instance.Name)}
 		// One that replaces itself would meet its own objects, which go first.
 		if !r.stored.Desired.Addons.Has(instance.Name) {
 			block(instance.Name, api.Conflict, job.CheckUnclaimed(ctx, install))
@@ -99,14 +99,14 @@ func (r *review) checkAddonsInCluster(ctx context.Context) error {
 }
 
 // applyList makes the request a whole spec, so that one set of rules judges every way in.
-func (g Gate) applyList(ctx context.Context, stored deploy.Stored, list []api.Addon, request api.ApplyRequest) (deploy.Stored, error) {
+func (g Gate) applyList(ctx context.Context, stored cluster.Stored, list []api.Addon, request api.ApplyRequest) (cluster.Stored, error) {
 	if !stored.Desired.Exists() {
-		return deploy.Stored{}, api.Errorf(api.NotFound, "the cluster has no spec yet")
+		return cluster.Stored{}, api.Errorf(api.NotFound, "the cluster has no spec yet")
 	}
 	request.Spec = stored.Desired.Record.Spec
 	request.Spec.Addons = list
 	if problems := spec.Validate(request.Spec); len(problems) > 0 {
-		return deploy.Stored{}, api.Invalid(problems...)
+		return cluster.Stored{}, api.Invalid(problems...)
 	}
 	return g.Apply(ctx, stored, request)
 }

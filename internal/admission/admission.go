@@ -12,13 +12,14 @@ import (
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/addon"
 	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
-	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/cluster"
+	"github.com/slipway-eks/slipway/internal/incluster"
 	"github.com/slipway-eks/slipway/internal/spec"
 )
 
 // Gate admits requests.
 type Gate struct {
-	deploy.Deployer
+	incluster.Deployer
 	Catalog addon.Catalog
 
 	// only is the addon that a request is about, if it is about one.
@@ -29,7 +30,7 @@ type Gate struct {
 type review struct {
 	Gate
 	request      api.ApplyRequest
-	stored, next deploy.Stored
+	stored, next cluster.Stored
 	worker       awscloud.Identity
 	findings     []api.Finding
 	stages       []api.Stage
@@ -60,22 +61,22 @@ func (r *review) losses() []string {
 }
 
 // Apply returns what is to be stored for a request. The generation goes up only if it asks for something new.
-func (g Gate) Apply(ctx context.Context, stored deploy.Stored, request api.ApplyRequest) (deploy.Stored, error) {
+func (g Gate) Apply(ctx context.Context, stored cluster.Stored, request api.ApplyRequest) (cluster.Stored, error) {
 	r, err := g.review(ctx, stored, request)
 	if err != nil {
-		return deploy.Stored{}, err
+		return cluster.Stored{}, err
 	}
 	if r.blocker != nil {
-		return deploy.Stored{}, r.blocker
+		return cluster.Stored{}, r.blocker
 	}
 	if lost := r.losses(); len(lost) > 0 && !request.AllowDelete {
-		return deploy.Stored{}, api.Errorf(api.Refused, "this would %s. If that is meant, say --allow-delete (allowDelete)", strings.Join(lost, ", "))
+		return cluster.Stored{}, api.Errorf(api.Refused, "this would %s. If that is meant, say --allow-delete (allowDelete)", strings.Join(lost, ", "))
 	}
 	return r.next, nil
 }
 
 // Plan says what applying a request would do.
-func (g Gate) Plan(ctx context.Context, stored deploy.Stored, request api.ApplyRequest) (api.Plan, error) {
+func (g Gate) Plan(ctx context.Context, stored cluster.Stored, request api.ApplyRequest) (api.Plan, error) {
 	if !stored.Desired.Exists() {
 		// The id is drawn when the spec is accepted. Until then, names show where it will stand.
 		stored.Desired.Record.ID = "xxxxxxxxxxx"
@@ -104,7 +105,7 @@ func (g Gate) Plan(ctx context.Context, stored deploy.Stored, request api.ApplyR
 	return plan, err
 }
 
-func (g Gate) review(ctx context.Context, stored deploy.Stored, request api.ApplyRequest) (*review, error) {
+func (g Gate) review(ctx context.Context, stored cluster.Stored, request api.ApplyRequest) (*review, error) {
 	if err := checkGeneration(request.Spec.Name, request.ExpectedGeneration, stored.Desired); err != nil {
 		return nil, err
 	}
@@ -140,7 +141,7 @@ func (g Gate) review(ctx context.Context, stored deploy.Stored, request api.Appl
 // applyRules does all that needs no call, so that a refusal by the rules costs none.
 func (r *review) applyRules() error {
 	was := r.stored.Desired
-	r.next = deploy.Stored{Desired: deploy.Desired{Record: inherit(was.Record, r.request.Spec)}, Infrastructure: r.stored.Infrastructure, Paused: r.stored.Paused}
+	r.next = cluster.Stored{Desired: cluster.Desired{Record: inherit(was.Record, r.request.Spec)}, Infrastructure: r.stored.Infrastructure, Paused: r.stored.Paused}
 	next := &r.next.Desired
 	if was.Exists() {
 		if err := checkInPlace(r.settledRecord(), next.Record); err != nil {
@@ -161,8 +162,8 @@ func (r *review) applyRules() error {
 }
 
 // newAddons points at the addons that the cluster does not have yet.
-func (r *review) newAddons() []*addon.Instance {
-	var added []*addon.Instance
+func (r *review) newAddons() []*cluster.Addon {
+	var added []*cluster.Addon
 	for i, instance := range r.next.Desired.Addons {
 		if !slices.ContainsFunc(r.stored.Desired.Addons, instance.SamePlace) {
 			added = append(added, &r.next.Desired.Addons[i])
@@ -190,15 +191,15 @@ func (r *review) fetchNewCharts(ctx context.Context) error {
 func (r *review) scheduleRemovals() {
 	removals := slices.Clone(r.stored.Removals)
 	for _, was := range slices.Backward(r.stored.Desired.Addons) {
-		removals = append(removals, deploy.Removal{Addon: was, Purge: r.request.Purge})
+		removals = append(removals, cluster.Removal{Addon: was, Purge: r.request.Purge})
 	}
-	r.next.Removals = slices.DeleteFunc(removals, func(removal deploy.Removal) bool {
+	r.next.Removals = slices.DeleteFunc(removals, func(removal cluster.Removal) bool {
 		return slices.ContainsFunc(r.next.Desired.Addons, removal.Addon.SamePlace)
 	})
 }
 
 // Delete checks that a cluster may go in the way that is asked.
-func (g Gate) Delete(ctx context.Context, stored deploy.Stored, action api.DeleteAction) error {
+func (g Gate) Delete(ctx context.Context, stored cluster.Stored, action api.DeleteAction) error {
 	record := stored.Desired.Record
 	switch {
 	case action != api.ActionDestroy:
@@ -208,7 +209,7 @@ func (g Gate) Delete(ctx context.Context, stored deploy.Stored, action api.Delet
 	case record.Spec.Protected():
 		return api.Errorf(api.Refused, "%s has deletion protection on: apply its spec with `deletionProtection: false` first", record.Spec.Name)
 	}
-	target, err := g.Fleet.EKS(ctx, record, "")
+	target, err := g.Connections.EKS(ctx, record, "")
 	if err != nil {
 		return err
 	}

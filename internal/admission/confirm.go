@@ -6,9 +6,10 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/addon"
-	"github.com/slipway-eks/slipway/internal/controller"
-	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/cluster"
+	"github.com/slipway-eks/slipway/internal/incluster"
 	"github.com/slipway-eks/slipway/internal/spec"
+	"github.com/slipway-eks/slipway/internal/watcher"
 )
 
 // answerTimeout is how long a cluster may take to answer when there is a way on without it.
@@ -19,7 +20,7 @@ const answerTimeout = 5 * time.Second
 //
 // A mirror of a later generation replaces the state. Since the cluster's admins can edit
 // it, the result is paused if it would change anything in AWS, and its summary says so.
-func (g Gate) Confirm(ctx context.Context, remembered deploy.Stored, watchEpoch int64) (deploy.Stored, bool, error) {
+func (g Gate) Confirm(ctx context.Context, remembered cluster.Stored, watchEpoch int64) (cluster.Stored, bool, error) {
 	if !remembered.Desired.Exists() {
 		return remembered, false, nil
 	}
@@ -29,40 +30,40 @@ func (g Gate) Confirm(ctx context.Context, remembered deploy.Stored, watchEpoch 
 	case err != nil:
 		return remembered, false, ctx.Err()
 	case mirror.Excludes(record.ID):
-		return deploy.Stored{}, false, mirror.Taken(record.Spec.Name)
+		return cluster.Stored{}, false, mirror.Taken(record.Spec.Name)
 	case rival != "":
-		return deploy.Stored{}, false, leaseHeld(rival, record.Spec.Name)
+		return cluster.Stored{}, false, leaseHeld(rival, record.Spec.Name)
 	case mirror.ID != record.ID:
 		return remembered, false, nil
 	}
 	mirrored, err := mirror.Stored()
 	if api.TypeOf(err) == api.Conflict {
-		return deploy.Stored{}, false, err
+		return cluster.Stored{}, false, err
 	}
 	// A damaged one has no generation, and is written anew.
 	return later(remembered, mirrored, g.Catalog), true, nil
 }
 
-func (g Gate) glance(ctx context.Context, remembered deploy.Stored, watchEpoch int64) (mirror deploy.Mirror, rival string, err error) {
+func (g Gate) glance(ctx context.Context, remembered cluster.Stored, watchEpoch int64) (mirror incluster.Mirror, rival string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	record := remembered.Desired.Record
 	if err := g.Job(record, remembered.Infrastructure, "").Reach(ctx); err != nil {
 		return mirror, "", err
 	}
-	client, err := g.Fleet.Kube(ctx, record)
+	client, err := g.Connections.Kube(ctx, record)
 	if err != nil {
 		return mirror, "", err
 	}
-	if rival, err = controller.HolderAbove(ctx, client, watchEpoch); err != nil {
+	if rival, err = watcher.HolderAbove(ctx, client, watchEpoch); err != nil {
 		return mirror, "", err
 	}
-	mirror, err = deploy.ReadMirror(ctx, client)
+	mirror, err = incluster.ReadMirror(ctx, client)
 	return mirror, rival, err
 }
 
 // later chooses between what Temporal remembers and what the mirror says.
-func later(remembered, mirrored deploy.Stored, catalog addon.Catalog) deploy.Stored {
+func later(remembered, mirrored cluster.Stored, catalog addon.Catalog) cluster.Stored {
 	if mirrored.Desired.Generation <= remembered.Desired.Generation {
 		return remembered
 	}

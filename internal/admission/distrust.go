@@ -6,11 +6,10 @@ import (
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/addon"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/deploy"
 )
 
 // distrust keeps an admin of the cluster from gaining rights in AWS by editing the mirror. The spec in it is left for the caller to replace.
-func distrust(stored deploy.Stored, id string, catalog addon.Catalog) deploy.Stored {
+func distrust(stored cluster.Stored, id string, catalog addon.Catalog) cluster.Stored {
 	record := &stored.Desired.Record
 	record.ID = id
 	for i, instance := range stored.Desired.Addons {
@@ -20,7 +19,7 @@ func distrust(stored deploy.Stored, id string, catalog addon.Catalog) deploy.Sto
 		stored.Removals[i].Addon = distrustAddon(removal.Addon, catalog)
 	}
 	// No request can delete these.
-	stored.Removals = slices.DeleteFunc(stored.Removals, func(removal deploy.Removal) bool {
+	stored.Removals = slices.DeleteFunc(stored.Removals, func(removal cluster.Removal) bool {
 		entry, _ := catalog.Find(removal.Addon.Name)
 		return record.IsManaged() && entry.Essential
 	})
@@ -32,10 +31,10 @@ func distrust(stored deploy.Stored, id string, catalog addon.Catalog) deploy.Sto
 	return stored
 }
 
-func distrustAddon(instance addon.Instance, catalog addon.Catalog) addon.Instance {
+func distrustAddon(instance cluster.Addon, catalog addon.Catalog) cluster.Addon {
 	entry, _ := catalog.Find(instance.Name)
 	if instance.Custom {
-		entry = addon.Entry{}
+		entry = cluster.CatalogEntry{}
 	}
 	instance.Identity, instance.Essential = entry.Identity, entry.Essential
 	// The issuer is read from EKS again.
@@ -46,7 +45,7 @@ func distrustAddon(instance addon.Instance, catalog addon.Catalog) addon.Instanc
 }
 
 // anchor keeps a mirror's state to the cluster, the account and the role of a trusted one.
-func anchor(stored, trusted deploy.Stored) deploy.Stored {
+func anchor(stored, trusted cluster.Stored) cluster.Stored {
 	record, known := &stored.Desired.Record, trusted.Desired.Record
 	record.Partition, record.UID = known.Partition, known.UID
 	record.Spec.Name, record.Spec.Mode, record.Spec.KubeContext = known.Spec.Name, known.Spec.Mode, known.Spec.KubeContext
@@ -59,10 +58,10 @@ func anchor(stored, trusted deploy.Stored) deploy.Stored {
 }
 
 // sameInAWS reports whether two states differ at most in addons that have no role.
-func sameInAWS(a, b deploy.Stored) bool {
+func sameInAWS(a, b cluster.Stored) bool {
 	type role struct {
 		Addon, Namespace string
-		Credentials      addon.Credentials
+		Credentials      cluster.Credentials
 	}
 	type footprint struct {
 		Record    cluster.Record
@@ -70,7 +69,7 @@ func sameInAWS(a, b deploy.Stored) bool {
 		AWSAuth   bool
 		Upgrading api.Version
 	}
-	of := func(stored deploy.Stored) footprint {
+	of := func(stored cluster.Stored) footprint {
 		found := footprint{Record: stored.Desired.Record, AWSAuth: stored.Desired.Addons.Has(api.AddonAWSAuth)}
 		found.Record.Spec.Addons = nil
 		for _, instance := range stored.Desired.Addons {

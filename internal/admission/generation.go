@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/deploy"
 )
 
 func (r *review) number() {
@@ -18,7 +17,7 @@ func (r *review) number() {
 }
 
 // summarize names the parts of the spec that differ. It shows no value, since events are read by many.
-func summarize(before, after deploy.Desired) string {
+func summarize(before, after cluster.Desired) string {
 	if !before.Exists() {
 		return "the first spec"
 	}

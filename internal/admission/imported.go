@@ -14,9 +14,9 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/access"
-	"github.com/slipway-eks/slipway/internal/addon"
-	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/eks"
+	"github.com/slipway-eks/slipway/internal/incluster"
 	"github.com/slipway-eks/slipway/internal/kube"
 )
 
@@ -55,7 +55,7 @@ func (i *inspection) findInAWS(ctx context.Context) error {
 	if !record.IsEKS() {
 		return nil
 	}
-	target, err := i.Fleet.EKS(ctx, record, "")
+	target, err := i.Connections.EKS(ctx, record, "")
 	if err != nil {
 		return err
 	}
@@ -72,14 +72,14 @@ func (i *inspection) findInAWS(ctx context.Context) error {
 
 func (i *inspection) getIn(ctx context.Context) (err error) {
 	record := i.next.Desired.Record
-	if i.client, err = i.Fleet.Kube(ctx, record); err != nil {
+	if i.client, err = i.Connections.Kube(ctx, record); err != nil {
 		return err
 	}
 	err = i.client.WaitAuthorized(ctx, 0)
 	failure, typed := errors.AsType[*api.Error](err)
 	switch {
 	case typed && failure.Type == api.Unavailable:
-		i.Fleet.Forget(record)
+		i.Connections.Forget(record)
 		i.block("Reachability", failure)
 		return nil
 	case err != nil && api.TypeOf(err) != api.AccessDenied:
@@ -126,12 +126,12 @@ func shellWord(text string) string {
 
 func (i *inspection) checkUntaken(ctx context.Context) error {
 	record := &i.next.Desired.Record
-	uid, err := deploy.ReadUID(ctx, i.client)
+	uid, err := incluster.ReadUID(ctx, i.client)
 	if err != nil {
 		return err
 	}
 	record.UID = cmp.Or(record.UID, uid)
-	mirror, err := deploy.ReadMirror(ctx, i.client)
+	mirror, err := incluster.ReadMirror(ctx, i.client)
 	if mirror.Excludes(record.ID) {
 		i.block("Ownership", mirror.Taken(record.Spec.Name))
 	}
@@ -179,10 +179,10 @@ func (i *inspection) chooseCredentials(ctx context.Context) error {
 	return nil
 }
 
-func (i *inspection) podCredentials(ctx context.Context) (addon.Credentials, error) {
-	target, err := i.Fleet.EKS(ctx, i.next.Desired.Record, "")
+func (i *inspection) podCredentials(ctx context.Context) (cluster.Credentials, error) {
+	target, err := i.Connections.EKS(ctx, i.next.Desired.Record, "")
 	if err != nil {
-		return addon.Credentials{}, err
+		return cluster.Credentials{}, err
 	}
 	agent, irsa, err := target.PodCredentials(ctx, i.existing)
 	if err == nil && !agent {
@@ -193,14 +193,14 @@ func (i *inspection) podCredentials(ctx context.Context) (addon.Credentials, err
 		}
 	}
 	if !agent && irsa {
-		return addon.Credentials{OIDCIssuer: i.existing.OIDCIssuer}, err
+		return cluster.Credentials{OIDCIssuer: i.existing.OIDCIssuer}, err
 	}
-	return addon.Credentials{PodIdentity: agent}, err
+	return cluster.Credentials{PodIdentity: agent}, err
 }
 
 // findDefaultClass keeps a new storage addon from drawing the owner's claims to itself.
 func (i *inspection) findDefaultClass(ctx context.Context) error {
-	if !slices.ContainsFunc(i.newAddons(), func(instance *addon.Instance) bool { return instance.CSIDriver != "" }) {
+	if !slices.ContainsFunc(i.newAddons(), func(instance *cluster.Addon) bool { return instance.CSIDriver != "" }) {
 		return nil
 	}
 	record := &i.next.Desired.Record

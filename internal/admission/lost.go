@@ -7,37 +7,36 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/deploy"
 	"github.com/slipway-eks/slipway/internal/eks"
 	"github.com/slipway-eks/slipway/internal/spec"
 )
 
 // FindLost finds a managed cluster of which Temporal knows nothing, and returns enough of its state to delete it.
-func (g Gate) FindLost(ctx context.Context, request api.DeleteRequest) (deploy.Stored, error) {
+func (g Gate) FindLost(ctx context.Context, request api.DeleteRequest) (cluster.Stored, error) {
 	if request.Action == api.ActionForget && request.Region == "" {
-		return deploy.Stored{}, api.Errorf(api.NotFound, "there is nothing to forget: Temporal knows nothing of %s", request.Name)
+		return cluster.Stored{}, api.Errorf(api.NotFound, "there is nothing to forget: Temporal knows nothing of %s", request.Name)
 	}
 	if request.Region == "" {
-		return deploy.Stored{}, api.Invalid(api.Problem{Field: "region", Message: "is required, since Temporal knows nothing of " + request.Name +
+		return cluster.Stored{}, api.Invalid(api.Problem{Field: "region", Message: "is required, since Temporal knows nothing of " + request.Name +
 			": say with --region where to look for its tags"})
 	}
 	record := cluster.Record{Spec: api.Spec{Name: request.Name, AWS: api.AWS{Region: request.Region, RoleARN: request.RoleARN, ExternalID: request.ExternalID}}}
-	worker, err := g.Fleet.Worker(ctx, record.Spec)
+	worker, err := g.Connections.Worker(ctx, record.Spec)
 	if err != nil {
-		return deploy.Stored{}, err
+		return cluster.Stored{}, err
 	}
 	record.Spec.AWS.AccountID, record.Partition = worker.Account, worker.Partition
-	target, err := g.Fleet.EKS(ctx, record, "")
+	target, err := g.Connections.EKS(ctx, record, "")
 	if err != nil {
-		return deploy.Stored{}, err
+		return cluster.Stored{}, err
 	}
 	all, err := target.SearchRemains(ctx)
 	if err != nil {
-		return deploy.Stored{}, err
+		return cluster.Stored{}, err
 	}
 	remains, err := chooseRemains(record.Spec, all, request.ID)
 	if err != nil {
-		return deploy.Stored{}, err
+		return cluster.Stored{}, err
 	}
 	found := storedOf(record, remains)
 	if remains.ControlPlane == nil || !remains.ControlPlane.Up {
@@ -63,7 +62,7 @@ func chooseRemains(where api.Spec, all []eks.Remains, id string) (eks.Remains, e
 }
 
 // storedOf stands in for a spec with what AWS shows.
-func storedOf(record cluster.Record, remains eks.Remains) deploy.Stored {
+func storedOf(record cluster.Record, remains eks.Remains) cluster.Stored {
 	record.ID, record.Zones = remains.ID, remains.Zones
 	record.Spec.Network.CIDR, record.Spec.Network.Zones = remains.CIDR, len(remains.Zones)
 	if remains.EKSName != record.Spec.Name {
@@ -77,27 +76,27 @@ func storedOf(record cluster.Record, remains eks.Remains) deploy.Stored {
 		}
 	}
 	record.Spec = spec.WithDefaults(record.Spec)
-	return deploy.Stored{Desired: deploy.Desired{Generation: 1, Record: record}, Infrastructure: infrastructure, Summary: "found by its tags"}
+	return cluster.Stored{Desired: cluster.Desired{Generation: 1, Record: record}, Infrastructure: infrastructure, Summary: "found by its tags"}
 }
 
 // withMirror adds what only the mirror knows, such as the addons and the DNS zones. A broken cluster must still be destroyable.
-func (g Gate) withMirror(ctx context.Context, found deploy.Stored, plane eks.RemainingControlPlane) (deploy.Stored, error) {
+func (g Gate) withMirror(ctx context.Context, found cluster.Stored, plane eks.RemainingControlPlane) (cluster.Stored, error) {
 	record := found.Desired.Record
 	client, err := g.enter(ctx, record)
 	if shutOut(err) {
 		return found, nil
 	}
 	if err != nil {
-		return deploy.Stored{}, err
+		return cluster.Stored{}, err
 	}
 	mirror, err := readUnheld(ctx, client, record.Spec.Name)
 	switch {
 	case err != nil:
-		return deploy.Stored{}, err
+		return cluster.Stored{}, err
 	case mirror.Excludes(record.ID):
-		return deploy.Stored{}, mirror.Taken(record.Spec.Name)
+		return cluster.Stored{}, mirror.Taken(record.Spec.Name)
 	}
-	target, err := g.Fleet.EKS(ctx, record, "")
+	target, err := g.Connections.EKS(ctx, record, "")
 	if err == nil {
 		found.Infrastructure.AcceptsIAM = true
 		found.Infrastructure.ControlPlane, err = target.ControlPlane(ctx)
@@ -107,7 +106,7 @@ func (g Gate) withMirror(ctx context.Context, found deploy.Stored, plane eks.Rem
 	}
 	stored, err := mirror.Stored()
 	if api.TypeOf(err) == api.Conflict {
-		return deploy.Stored{}, err
+		return cluster.Stored{}, err
 	}
 	if !stored.Desired.Exists() {
 		return found, nil // It is damaged.

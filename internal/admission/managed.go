@@ -5,14 +5,14 @@ import (
 	"context"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/addon"
+	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/eks"
 )
 
 // checkAccount resolves who the worker is, and what the account has for the spec.
 func (r *review) checkAccount(ctx context.Context) (offer eks.Offer, problems []api.Problem, err error) {
 	record := &r.next.Desired.Record
-	if r.worker, err = r.Fleet.Worker(ctx, record.Spec); err != nil {
+	if r.worker, err = r.Connections.Worker(ctx, record.Spec); err != nil {
 		return offer, nil, err
 	}
 	record.Spec.AWS.AccountID, record.Partition = r.worker.Account, r.worker.Partition
@@ -23,7 +23,7 @@ func (r *review) checkAccount(ctx context.Context) (offer eks.Offer, problems []
 	if problems, err = r.resolveZones(ctx); err != nil || !record.IsManaged() {
 		return offer, problems, err
 	}
-	target, err := r.Fleet.EKS(ctx, *record, "")
+	target, err := r.Connections.EKS(ctx, *record, "")
 	if err == nil {
 		offer, err = target.Offer(ctx)
 	}
@@ -50,7 +50,7 @@ func (r *review) checkManaged(ctx context.Context) error {
 	for i, instance := range next.Addons {
 		next.Addons[i].Credentials.PodIdentity = instance.Identity != nil
 	}
-	target, err := r.Fleet.EKS(ctx, next.Record, "")
+	target, err := r.Connections.EKS(ctx, next.Record, "")
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (r *review) checkManaged(ctx context.Context) error {
 	return err
 }
 
-func checkRunsOn(instance addon.Instance, version api.Version) error {
+func checkRunsOn(instance cluster.Addon, version api.Version) error {
 	if instance.RunsOn(version) {
 		return nil
 	}

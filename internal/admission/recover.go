@@ -5,10 +5,10 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/controller"
-	"github.com/slipway-eks/slipway/internal/deploy"
 	"github.com/slipway-eks/slipway/internal/helm"
+	"github.com/slipway-eks/slipway/internal/incluster"
 	"github.com/slipway-eks/slipway/internal/kube"
+	"github.com/slipway-eks/slipway/internal/watcher"
 )
 
 // recover reads what was stored from the cluster itself, or else from its tags. The request is then judged as any other change to that.
@@ -38,15 +38,15 @@ func nothingToRecover(name string) error {
 }
 
 // readUnheld reads the mirror of a cluster that no watcher holds.
-func readUnheld(ctx context.Context, client *kube.Client, name string) (deploy.Mirror, error) {
-	holder, err := controller.Holder(ctx, client)
+func readUnheld(ctx context.Context, client *kube.Client, name string) (incluster.Mirror, error) {
+	holder, err := watcher.Holder(ctx, client)
 	if err != nil {
-		return deploy.Mirror{}, err
+		return incluster.Mirror{}, err
 	}
 	if holder != "" {
-		return deploy.Mirror{}, leaseHeld(holder, name)
+		return incluster.Mirror{}, leaseHeld(holder, name)
 	}
-	return deploy.ReadMirror(ctx, client)
+	return incluster.ReadMirror(ctx, client)
 }
 
 func leaseHeld(holder, name string) error {
@@ -54,7 +54,7 @@ func leaseHeld(holder, name string) error {
 		"`slipway forget %s` there, or stop its workers. If its workflow has just ended, try again in a minute", holder, name)
 }
 
-func (r *review) recoverFromMirror(ctx context.Context, client *kube.Client, mirror deploy.Mirror) error {
+func (r *review) recoverFromMirror(ctx context.Context, client *kube.Client, mirror incluster.Mirror) error {
 	stored, err := mirror.Stored()
 	if err != nil {
 		return err

@@ -10,10 +10,8 @@ import (
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/addon"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/deploy"
 	"github.com/slipway-eks/slipway/internal/eks"
 	"github.com/slipway-eks/slipway/internal/spec"
-	"github.com/slipway-eks/slipway/internal/upgrade"
 )
 
 func prodWith(t *testing.T, more string) api.Spec {
@@ -24,11 +22,11 @@ func prodWith(t *testing.T, more string) api.Spec {
 }
 
 // storedWith shares nothing with the catalog, like a state that was read from JSON.
-func storedWith(t *testing.T, generation int64, more string) (stored deploy.Stored, catalog addon.Catalog) {
+func storedWith(t *testing.T, generation int64, more string) (stored cluster.Stored, catalog addon.Catalog) {
 	t.Helper()
 	catalog, err := addon.BuiltIn()
 	require.NoError(t, err)
-	desired := deploy.Desired{Generation: generation, Record: cluster.Record{ID: "cabcdefghij", Spec: prodWith(t, more)}}
+	desired := cluster.Desired{Generation: generation, Record: cluster.Record{ID: "cabcdefghij", Spec: prodWith(t, more)}}
 	desired.Addons, desired.Record.Spec.Addons, err = catalog.Resolve(desired.Record.Spec, nil)
 	require.NoError(t, err)
 	encoded, err := json.Marshal(desired)
@@ -39,14 +37,14 @@ func storedWith(t *testing.T, generation int64, more string) (stored deploy.Stor
 
 func TestEditedMirrorGainsNothingInAWS(t *testing.T) {
 	stored, catalog := storedWith(t, 3, "version: '1.33'\naddons: [{name: keda}]")
-	admin := &addon.Identity{ServiceAccount: "mine", ManagedPolicies: []string{"AdministratorAccess"}}
+	admin := &cluster.Identity{ServiceAccount: "mine", ManagedPolicies: []string{"AdministratorAccess"}}
 	keda := &stored.Desired.Addons[len(stored.Desired.Addons)-1]
 	keda.Identity, keda.Credentials.OIDCIssuer, keda.Default.DependsOn = admin, "https://mine.example", []string{"ebs-csi"}
-	stored.Removals = []deploy.Removal{
-		{Addon: addon.Instance{Entry: addon.Entry{Name: "loki", Identity: admin}}, Purge: true},
-		{Addon: addon.Instance{Entry: addon.Entry{Name: api.AddonKarpenter, Namespace: "elsewhere"}}},
+	stored.Removals = []cluster.Removal{
+		{Addon: cluster.Addon{CatalogEntry: cluster.CatalogEntry{Name: "loki", Identity: admin}}, Purge: true},
+		{Addon: cluster.Addon{CatalogEntry: cluster.CatalogEntry{Name: api.AddonKarpenter, Namespace: "elsewhere"}}},
 	}
-	stored.Upgrade, stored.Adopt, stored.Paused = &upgrade.Upgrade{To: "1.35"}, []string{"keda"}, true
+	stored.Upgrade, stored.Adopt, stored.Paused = &cluster.Upgrade{To: "1.35"}, []string{"keda"}, true
 
 	stored = distrust(stored, "cabcdefghij", catalog)
 	resolved, _, err := catalog.Resolve(stored.Desired.Record.Spec, stored.Desired.Addons)
@@ -55,11 +53,11 @@ func TestEditedMirrorGainsNothingInAWS(t *testing.T) {
 	instance, _ := resolved.Find("keda")
 	assert.Nil(t, instance.Identity)
 	assert.Zero(t, instance.Credentials)
-	assert.Equal(t, deploy.Underway{
-		Removals: []deploy.Removal{{Addon: addon.Instance{Entry: addon.Entry{Name: "loki"}}, Purge: true}}, Adopt: []string{"keda"}, Paused: true,
+	assert.Equal(t, cluster.Underway{
+		Removals: []cluster.Removal{{Addon: cluster.Addon{CatalogEntry: cluster.CatalogEntry{Name: "loki"}}, Purge: true}}, Adopt: []string{"keda"}, Paused: true,
 	}, stored.Underway())
 
-	honest := upgrade.Upgrade{From: "1.32", To: "1.33", Ignore: []string{"insight/a"}, Moves: []upgrade.Move{{Addon: "keda", From: "1.0.0", To: "2.0.0"}}}
+	honest := cluster.Upgrade{From: "1.32", To: "1.33", Ignore: []string{"insight/a"}, Moves: []cluster.Move{{Addon: "keda", From: "1.0.0", To: "2.0.0"}}}
 	stored.Upgrade = new(honest)
 	assert.Equal(t, &honest, distrust(stored, "cabcdefghij", catalog).Upgrade)
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/deploy"
 	"github.com/slipway-eks/slipway/internal/eks"
+	"github.com/slipway-eks/slipway/internal/incluster"
 	"github.com/slipway-eks/slipway/internal/kube"
 )
 
@@ -43,7 +43,7 @@ func describeRemains(remains eks.Remains) string {
 func severalRemains(spec api.Spec, all []eks.Remains, wayOut string) error {
 	lines := []string{fmt.Sprintf("%d Slipway clusters named %s have left resources in %s. %s:", len(all), spec.Name, spec.AWS.Region, wayOut)}
 	for _, remains := range all {
-		lines = append(lines, "  "+describeRemains(remains), "    "+deploy.DestroyCommand(spec, remains.ID))
+		lines = append(lines, "  "+describeRemains(remains), "    "+incluster.DestroyCommand(spec, remains.ID))
 	}
 	return api.Errorf(api.Conflict, "%s", strings.Join(lines, "\n"))
 }
@@ -62,13 +62,13 @@ func checkNoRemains(ctx context.Context, target *eks.Cluster, spec api.Spec) err
 	}
 	return api.Errorf(api.Conflict, "a Slipway cluster named %s has left resources in %s (%s), but this Temporal namespace does not know it. "+
 		"If its workflow was lost, carry on with them with --recover (recover), or remove them with `%s`",
-		spec.Name, spec.AWS.Region, describeRemains(all[0]), deploy.DestroyCommand(spec, all[0].ID))
+		spec.Name, spec.AWS.Region, describeRemains(all[0]), incluster.DestroyCommand(spec, all[0].ID))
 }
 
 func (g Gate) enter(ctx context.Context, record cluster.Record) (*kube.Client, error) {
 	// A client from before may point at an earlier control plane.
-	g.Fleet.Forget(record)
-	client, err := g.Fleet.Kube(ctx, record)
+	g.Connections.Forget(record)
+	client, err := g.Connections.Kube(ctx, record)
 	if err == nil {
 		err = client.WaitAuthorized(ctx, 0)
 	}
@@ -80,7 +80,7 @@ func shutOut(err error) bool {
 }
 
 func (r *review) recoverManaged(ctx context.Context, record cluster.Record) error {
-	target, err := r.Fleet.EKS(ctx, record, "")
+	target, err := r.Connections.EKS(ctx, record, "")
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (r *review) recoverManaged(ctx context.Context, record cluster.Record) erro
 	if found.ControlPlane == nil || !found.ControlPlane.Up {
 		return r.recoverFromTags(found)
 	}
-	if target, err = r.Fleet.EKS(ctx, record, ""); err != nil {
+	if target, err = r.Connections.EKS(ctx, record, ""); err != nil {
 		return err
 	}
 	if found.nodeGroups, err = target.OwnNodeGroups(ctx); err != nil {
@@ -132,7 +132,7 @@ func (r *review) recoverManaged(ctx context.Context, record cluster.Record) erro
 func (r *review) recoverFromTags(found tagged) error {
 	if misfits := found.misfits(r.request.Spec); len(misfits) > 0 {
 		return api.Errorf(api.Refused, "this spec cannot carry on with what %s has left (%s): %s. `%s` removes it all",
-			r.request.Spec.Name, describeRemains(found.Remains), strings.Join(misfits, "; "), deploy.DestroyCommand(r.request.Spec, found.ID))
+			r.request.Spec.Name, describeRemains(found.Remains), strings.Join(misfits, "; "), incluster.DestroyCommand(r.request.Spec, found.ID))
 	}
 	record := cluster.Record{ID: found.ID, Zones: found.Zones}
 	if plane := found.ControlPlane; plane != nil {

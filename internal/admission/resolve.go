@@ -10,7 +10,6 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/access"
-	"github.com/slipway-eks/slipway/internal/addon"
 	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/eks"
 )
@@ -74,7 +73,7 @@ func fingerprints(mappings []api.Mapping) (all []string) {
 }
 
 // resolve fills in what depends on AWS, and lists all that AWS cannot give.
-func resolve(record *cluster.Record, addons addon.Set, offer eks.Offer, isNew bool) []api.Problem {
+func resolve(record *cluster.Record, addons cluster.Addons, offer eks.Offer, isNew bool) []api.Problem {
 	spec := &record.Spec
 	var problems, more []api.Problem
 	if isNew {
@@ -98,9 +97,9 @@ func resolve(record *cluster.Record, addons addon.Set, offer eks.Offer, isNew bo
 }
 
 // chooseVersion takes EKS's default, or the newest before it that every addon runs on.
-func chooseVersion(wanted api.Version, offer eks.Offer, addons addon.Set) (api.Version, []api.Problem) {
+func chooseVersion(wanted api.Version, offer eks.Offer, addons cluster.Addons) (api.Version, []api.Problem) {
 	unfit := func(version api.Version) int {
-		return slices.IndexFunc(addons, func(instance addon.Instance) bool { return checkRunsOn(instance, version) != nil })
+		return slices.IndexFunc(addons, func(instance cluster.Addon) bool { return checkRunsOn(instance, version) != nil })
 	}
 	var usable []string
 	chosen := wanted

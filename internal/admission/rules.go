@@ -9,10 +9,9 @@ import (
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/access"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/deploy"
 )
 
-func checkGeneration(name string, expected *int64, stored deploy.Desired) error {
+func checkGeneration(name string, expected *int64, stored cluster.Desired) error {
 	if expected == nil || *expected == stored.Generation {
 		return nil
 	}
@@ -20,7 +19,7 @@ func checkGeneration(name string, expected *int64, stored deploy.Desired) error 
 }
 
 // checkEditorNamespaces keeps editors away from the addons' service accounts, whose rights they could borrow.
-func checkEditorNamespaces(next deploy.Desired) error {
+func checkEditorNamespaces(next cluster.Desired) error {
 	granted := next.Record.Spec.Access
 	if len(granted.Editor) == 0 && !slices.ContainsFunc(granted.Mappings, func(mapping api.Mapping) bool {
 		return slices.Contains(mapping.Groups, access.Group(api.RoleEditor))
@@ -85,7 +84,7 @@ func checkInPlace(stored, next cluster.Record) error {
 }
 
 // losses lists what a change would delete or replace. Refusing those keeps a stale file in a pipeline from destroying anything.
-func losses(before, after deploy.Desired) []string {
+func losses(before, after cluster.Desired) []string {
 	if !before.Exists() {
 		return nil
 	}

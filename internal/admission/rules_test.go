@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/addon"
 	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/eks"
 	"github.com/slipway-eks/slipway/internal/spec"
@@ -58,7 +57,7 @@ func TestDroppedTagsAreRemembered(t *testing.T) {
 
 func TestChooseVersion(t *testing.T) {
 	offer := eks.Offer{Versions: []api.Version{"1.38", "1.9", "1.37", "1.36", "1.35"}, DefaultVersion: "1.37"}
-	bounded := addon.Set{{Entry: addon.Entry{Name: "karpenter", Kubernetes: addon.VersionRange{Min: "1.26", Max: "1.36"}}}}
+	bounded := cluster.Addons{{CatalogEntry: cluster.CatalogEntry{Name: "karpenter", Kubernetes: cluster.VersionRange{Min: "1.26", Max: "1.36"}}}}
 
 	chosen, problems := chooseVersion("", offer, nil)
 	require.Empty(t, problems)

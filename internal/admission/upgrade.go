@@ -42,7 +42,7 @@ func (r *review) resolveAddons() (err error) {
 	if next.Addons, next.Record.Spec.Addons, err = r.Catalog.Resolve(next.Record.Spec, offered); err != nil {
 		return err
 	}
-	var u upgrade.Upgrade
+	var u cluster.Upgrade
 	if r.stored.Upgrade != nil {
 		u = *r.stored.Upgrade
 	}
@@ -51,7 +51,7 @@ func (r *review) resolveAddons() (err error) {
 		instance, _ := next.Addons.Find(offer.Name)
 		move, pending := r.stored.Upgrade.Move(offer.Name)
 		if !pending {
-			move = upgrade.Move{Addon: offer.Name, From: have[i].Version(), Before: have[i].Kubernetes}
+			move = cluster.Move{Addon: offer.Name, From: have[i].Version(), Before: have[i].Kubernetes}
 		}
 		move.To, move.After = offer.Version(), offer.Kubernetes
 		// One that the request replaces, or gives a version of its own, is an ordinary change.
@@ -107,14 +107,14 @@ func (r *review) checkUpgrade(ctx context.Context) error {
 	return err
 }
 
-func (r *review) previewUpgrade(ctx context.Context, u *upgrade.Upgrade) error {
+func (r *review) previewUpgrade(ctx context.Context, u *cluster.Upgrade) error {
 	job := r.DryJob(r.next.Desired.Record, r.next.Infrastructure)
 	observed, err := job.ObserveUpgrade(ctx, *u)
 	if err != nil {
 		return err
 	}
-	for _, stage := range u.Stages(observed) {
-		r.stages = append(r.stages, u.Describe(stage))
+	for _, stage := range upgrade.Stages(*u, observed) {
+		r.stages = append(r.stages, upgrade.Describe(*u, stage))
 	}
 	if u.To == "" || len(r.stages) == 0 {
 		return nil
@@ -130,7 +130,7 @@ func (r *review) previewUpgrade(ctx context.Context, u *upgrade.Upgrade) error {
 		return err
 	}
 	evidence.Releases = slices.DeleteFunc(evidence.Releases, func(release upgrade.Release) bool { return r.changesFirst(release.Addon) })
-	findings := u.Preflight(u.To, evidence)
+	findings := upgrade.Preflight(*u, u.To, evidence)
 	if r.versionStep() > 0 {
 		r.blocker = upgrade.Blockers(api.Refused, fmt.Sprintf("the upgrade to %s is blocked, and nothing was changed", u.To), findings)
 	}
@@ -160,7 +160,7 @@ func (r *review) findUnfinishedUpgrade(ctx context.Context) error {
 	if u := r.next.Upgrade; u != nil && u.To != "" {
 		return nil
 	}
-	whole := upgrade.Upgrade{To: record.Spec.Version}
+	whole := cluster.Upgrade{To: record.Spec.Version}
 	observed, err := r.DryJob(record, r.next.Infrastructure).ObserveUpgrade(ctx, whole)
 	if api.TypeOf(err) == api.Refused {
 		return nil // Someone else has upgraded it, and a recovery does not follow unasked.
@@ -168,7 +168,7 @@ func (r *review) findUnfinishedUpgrade(ctx context.Context) error {
 	if err != nil || observed.Version == whole.To && !observed.Unpinned {
 		return err
 	}
-	r.next.Upgrade = cmp.Or(r.next.Upgrade, &upgrade.Upgrade{Ignore: r.request.IgnoreFindings})
+	r.next.Upgrade = cmp.Or(r.next.Upgrade, &cluster.Upgrade{Ignore: r.request.IgnoreFindings})
 	r.next.Upgrade.From, r.next.Upgrade.To = observed.Version, whole.To
 	return nil
 }

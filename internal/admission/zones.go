@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/addon"
 	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
 	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/dns"
@@ -28,7 +27,7 @@ func (r *review) resolveZones(ctx context.Context) ([]api.Problem, error) {
 			continue
 		}
 		listed[zone.RoleARN] = true
-		session, err := r.Fleet.AWS.Session(ctx, awscloud.ZoneTarget(record.Spec, zone.RoleARN))
+		session, err := r.Connections.AWS.Session(ctx, awscloud.ZoneTarget(record.Spec, zone.RoleARN))
 		if err != nil {
 			return nil, err
 		}
@@ -86,7 +85,7 @@ func sameRecord(one api.Record) func(api.Record) bool {
 
 // checkHandover refuses an ExternalDNS that would delete or move records, because it does not read the annotations that made them.
 func (i *inspection) checkHandover(ctx context.Context) error {
-	isExternalDNS := func(instance *addon.Instance) bool { return instance.Name == api.AddonExternalDNS }
+	isExternalDNS := func(instance *cluster.Addon) bool { return instance.Name == api.AddonExternalDNS }
 	if len(i.stored.Desired.Record.HostedZones) == 0 || i.request.AllowDelete || !slices.ContainsFunc(i.newAddons(), isExternalDNS) {
 		return nil
 	}

@@ -22,11 +22,4 @@ type Provider struct {
 type Connector func(cluster.Record, cluster.Infrastructure) Provider
 
 // Object is the Kubernetes object that a thing in the cloud was made for.
-type Object struct {
-	Namespace string `json:"namespace"`
-	Name      string `json:"name"`
-	// UID tells it from an earlier object of its name.
-	UID string `json:"uid"`
-}
-
-func (o Object) String() string { return o.Namespace + "/" + o.Name }
+type Object = cluster.Object

@@ -62,3 +62,12 @@ func OnePerZone(subnets []Subnet) []Subnet {
 	}
 	return first
 }
+
+// UnpinnedImage is the node image while the control plane is ahead of Karpenter's nodes. The pinned release may not
+// exist for the new version, and Karpenter could then start no node. The pools meanwhile replace no node for its image.
+const UnpinnedImage = "latest"
+
+// HasAccessRoles reports whether a cluster gets the admin, editor and viewer IAM roles.
+func HasAccessRoles(record Record, infrastructure Infrastructure) bool {
+	return record.IsEKS() || record.UsesAWS() && infrastructure.AcceptsIAM
+}

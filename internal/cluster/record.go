@@ -1,5 +1,5 @@
-// Package cluster holds what Slipway stores about a cluster, and derives from
-// it the names and tags of everything that the cluster owns.
+// Package cluster holds all that Slipway stores about a cluster, and derives from it the names and tags of what the cluster owns.
+// Running workflows and clusters hold these types, so a field may be added, but never renamed or removed.
 package cluster
 
 import (
@@ -11,8 +11,7 @@ import (
 	"github.com/slipway-eks/slipway/api"
 )
 
-// Record is an accepted spec with all that was resolved for it. Running
-// workflows hold it, so fields may be added but never renamed or removed.
+// Record is an accepted spec with all that was resolved for it.
 type Record struct {
 	// ID is unique for all time, and proves ownership.
 	ID string `json:"id"`

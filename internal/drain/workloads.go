@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway-eks/slipway/internal/cloud"
+	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
 // entrances are the objects that have load balancers.
@@ -49,7 +50,7 @@ func (d *Drain) HasEntrances(ctx context.Context) (bool, error) {
 }
 
 // Workloads deletes the disruption budgets, all that has a load balancer, and the claims of the given volumes.
-func (d *Drain) Workloads(ctx context.Context, doomed []Volume) error {
+func (d *Drain) Workloads(ctx context.Context, doomed []cluster.Volume) error {
 	// Neither is needed unless something is in the way, so their failures count only then.
 	brief, cancel := context.WithTimeout(ctx, 2*callTimeout)
 	defer cancel()
@@ -63,7 +64,7 @@ func (d *Drain) Workloads(ctx context.Context, doomed []Volume) error {
 	return nil
 }
 
-func claimTargets(doomed []Volume) []target {
+func claimTargets(doomed []cluster.Volume) []target {
 	if len(doomed) == 0 {
 		return nil
 	}

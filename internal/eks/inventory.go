@@ -51,19 +51,13 @@ func Kinds() []Kind {
 	}
 }
 
-// Inventory is what a destroy would remove, and what it would keep.
-type Inventory struct {
-	Owned []api.Resource `json:"owned"`
-	Kept  []api.Resource `json:"kept"`
-}
-
 // Inventory lists the cluster's resources from AWS itself, so it is right for any half-built state.
-func (c *Cluster) Inventory(ctx context.Context) (Inventory, error) {
-	var inventory Inventory
+func (c *Cluster) Inventory(ctx context.Context) (cluster.Inventory, error) {
+	var inventory cluster.Inventory
 	for _, kind := range Kinds() {
 		ids, err := c.handler(kind).list(ctx)
 		if err != nil {
-			return Inventory{}, err
+			return cluster.Inventory{}, err
 		}
 		for _, id := range ids {
 			inventory.Owned = append(inventory.Owned, api.Resource{Kind: string(kind), ID: id})

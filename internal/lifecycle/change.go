@@ -4,35 +4,34 @@ import (
 	"slices"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/deploy"
-	"github.com/slipway-eks/slipway/internal/upgrade"
+	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
 // Change is what an admitted request does to the stored spec. A pass goes on while a request is
 // judged, so a copy of all that is stored would bring back what the pass has finished meanwhile.
 type Change struct {
 	// Desired is nil unless there is a new generation. Summary and Upgrade go with it.
-	Desired *deploy.Desired
+	Desired *cluster.Desired
 	Summary string
-	Upgrade *upgrade.Upgrade
+	Upgrade *cluster.Upgrade
 	// First is set for a cluster's first spec, and holds what a recovery has found beside it.
-	First *deploy.Stored
+	First *cluster.Stored
 	// Ignore replaces the findings that the running upgrade ignores, unless it is nil.
 	Ignore []string
 	// Remove holds the removals that are new or now purge, and Spare those that are called off.
-	Remove, Spare []deploy.Removal
+	Remove, Spare []cluster.Removal
 	// Adopt and Disown name the addons that gain and lose the right to take over what exists.
 	Adopt, Disown []string
 }
 
 // ChangeBetween compares what admission was given with what it returned.
-func ChangeBetween(before, after deploy.Stored) Change {
+func ChangeBetween(before, after cluster.Stored) Change {
 	change := Change{
-		Remove: without(after.Removals, func(removal deploy.Removal) bool {
+		Remove: without(after.Removals, func(removal cluster.Removal) bool {
 			at := indexOf(before.Removals, removal)
 			return at >= 0 && before.Removals[at].Purge == removal.Purge
 		}),
-		Spare:  without(before.Removals, func(removal deploy.Removal) bool { return indexOf(after.Removals, removal) >= 0 }),
+		Spare:  without(before.Removals, func(removal cluster.Removal) bool { return indexOf(after.Removals, removal) >= 0 }),
 		Adopt:  without(after.Adopt, func(name string) bool { return slices.Contains(before.Adopt, name) }),
 		Disown: without(before.Adopt, func(name string) bool { return slices.Contains(after.Adopt, name) }),
 	}
@@ -52,13 +51,13 @@ func (c Change) empty() bool {
 	return c.Desired == nil && c.Ignore == nil && len(c.Remove)+len(c.Spare)+len(c.Adopt)+len(c.Disown) == 0
 }
 
-func indexOf(removals []deploy.Removal, removal deploy.Removal) int {
-	return slices.IndexFunc(removals, func(other deploy.Removal) bool { return other.Addon.SamePlace(removal.Addon) })
+func indexOf(removals []cluster.Removal, removal cluster.Removal) int {
+	return slices.IndexFunc(removals, func(other cluster.Removal) bool { return other.Addon.SamePlace(removal.Addon) })
 }
 
 func (m *machine) acceptChange(change Change) {
 	m.Unrecorded = m.Unrecorded || !change.empty()
-	m.Removals = without(m.Removals, func(removal deploy.Removal) bool { return indexOf(change.Spare, removal) >= 0 })
+	m.Removals = without(m.Removals, func(removal cluster.Removal) bool { return indexOf(change.Spare, removal) >= 0 })
 	for _, removal := range change.Remove {
 		if at := indexOf(m.Removals, removal); at >= 0 {
 			m.Removals[at] = removal

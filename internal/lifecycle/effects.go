@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/addon"
+	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
 // Effect is something that the workflow is to do. What it needs beyond its fields is in the state that came with it.
@@ -71,8 +71,8 @@ type (
 // Watched is what one watcher looks after.
 type Watched struct {
 	// Epoch orders a cluster's watchers. A later one ends an earlier.
-	Epoch  int64     `json:"epoch"`
-	Addons addon.Set `json:"addons"`
+	Epoch  int64          `json:"epoch"`
+	Addons cluster.Addons `json:"addons"`
 	// Behind names those that have not been Ready at this generation.
 	Behind []string `json:"behind,omitempty"`
 	// Unhealthy is what an earlier watcher has reported.

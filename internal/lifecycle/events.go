@@ -6,8 +6,7 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/controller"
-	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/watcher"
 )
 
 // Event is something that has happened to a cluster's workflow.
@@ -78,10 +77,10 @@ type (
 	StageEnded struct {
 		Failure        *api.Error
 		Infrastructure cluster.Infrastructure
-		Comparison     deploy.Comparison
+		Comparison     cluster.Comparison
 		// Version is an imported cluster's.
 		Version api.Version
-		Survey  deploy.Survey
+		Survey  cluster.Survey
 		// Held says that an upgrade stopped at a safe point.
 		Held     bool
 		Warnings []string
@@ -102,7 +101,7 @@ type (
 type (
 	// Digest is a watcher's news.
 	Digest struct {
-		controller.Digest
+		watcher.Digest
 		ClusterID string `json:"clusterId"`
 		Epoch     int64  `json:"epoch"`
 	}

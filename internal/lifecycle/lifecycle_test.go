@@ -11,9 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/addon"
-	"github.com/slipway-eks/slipway/internal/controller"
-	"github.com/slipway-eks/slipway/internal/upgrade"
+	"github.com/slipway-eks/slipway/internal/cluster"
+	"github.com/slipway-eks/slipway/internal/watcher"
 )
 
 var denied = api.Errorf(api.AccessDenied, "the worker may not")
@@ -113,7 +112,7 @@ func TestUpgradeStageReadiesAnAddonWithNoEarlierState(t *testing.T) {
 	w.ask(wish{Upgrade: true})
 	w.reach(stage(StageUpgrade))
 	w.AddonStates = nil
-	w.send(Progress{Pass: w.Passes, Facts: Facts{Upgrade: UpgradeFacts{Passed: upgrade.Stage{Kind: upgrade.OtherAddons, Addons: []string{"a"}}}}})
+	w.send(Progress{Pass: w.Passes, Facts: Facts{Upgrade: UpgradeFacts{Passed: cluster.Stage{Kind: cluster.StageOtherAddons, Addons: []string{"a"}}}}})
 	require.Equal(t, api.AddonReady, w.AddonStates["a"].State)
 }
 
@@ -133,7 +132,7 @@ func TestPausedUpgradeEndsItsStageInTheNextRun(t *testing.T) {
 			w := ready(t)
 			w.ask(wish{Upgrade: true})
 			w.reach(stage(StageUpgrade))
-			w.send(Progress{Pass: w.Passes, Facts: Facts{Upgrade: UpgradeFacts{Begun: upgrade.Stage{Kind: upgrade.NodeGroupRoll}}}})
+			w.send(Progress{Pass: w.Passes, Facts: Facts{Upgrade: UpgradeFacts{Begun: cluster.Stage{Kind: cluster.StageNodeGroupRoll}}}})
 			w.send(Paused{})
 			require.True(t, slices.ContainsFunc(w.effects, isA[HoldUpgrade]))
 			cut(w)
@@ -238,11 +237,11 @@ func TestStateAndStatusStayWithinAPayload(t *testing.T) {
 	w := ready(t)
 	w.ask(wish{Install: "a"})
 	long := func(i int) string { return fmt.Sprint(i, strings.Repeat("x", 4000)) }
-	news, digest := Progress{Pass: w.Passes}, controller.Digest{Unhealthy: map[string]string{}}
+	news, digest := Progress{Pass: w.Passes}, watcher.Digest{Unhealthy: map[string]string{}}
 	var failures []*api.Error
 	for i := range api.MaxAddons {
 		name := fmt.Sprintf("%053d", i)
-		w.Desired.Addons = append(w.Desired.Addons, addon.Instance{Entry: addon.Entry{Name: name, Description: long(i)[:2980]}})
+		w.Desired.Addons = append(w.Desired.Addons, cluster.Addon{CatalogEntry: cluster.CatalogEntry{Name: name, Description: long(i)[:2980]}})
 	}
 	for i, instance := range w.Desired.Addons {
 		news.Steps, news.Warnings = append(news.Steps, api.Step{Name: instance.Name, Message: long(i)}), append(news.Warnings, long(i))

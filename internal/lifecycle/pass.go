@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
 // Work is how much a pass does. Each kind includes those before it.
@@ -68,7 +68,7 @@ type Pass struct {
 	// OnlyUnfinished limits the upgrade to the stage that it had begun.
 	OnlyUnfinished bool `json:"onlyUnfinished,omitempty"`
 	// Survey is what a destroy has found.
-	Survey deploy.Survey `json:"survey,omitzero"`
+	Survey cluster.Survey `json:"survey,omitzero"`
 }
 
 func (s *State) want(work Work) { s.Wanted = max(s.Wanted, work) }

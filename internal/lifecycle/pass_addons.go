@@ -4,14 +4,14 @@ import (
 	"slices"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
 // AddonJob is one addon's child in a pass. Either Removal or Install is set.
 type AddonJob struct {
-	Name    string          `json:"name"`
-	Removal *deploy.Removal `json:"removal,omitempty"`
-	Install *deploy.Install `json:"install,omitempty"`
+	Name    string           `json:"name"`
+	Removal *cluster.Removal `json:"removal,omitempty"`
+	Install *cluster.Install `json:"install,omitempty"`
 	// After holds the indexes of the earlier jobs that must be done first.
 	After   []int      `json:"after,omitempty"`
 	State   jobState   `json:"state,omitempty"`
@@ -35,7 +35,7 @@ func (m *machine) enterAddons(pass *Pass) bool {
 	removals, installs := m.Removals, m.Installs()
 	if pass.Failure != nil {
 		// Whatever else is broken, someone who has left must lose access, and admins need it to look.
-		removals, installs = nil, without(installs, func(install deploy.Install) bool { return install.Addon.Name != api.AddonAWSAuth })
+		removals, installs = nil, without(installs, func(install cluster.Install) bool { return install.Addon.Name != api.AddonAWSAuth })
 	}
 	if len(m.watchable()) > 0 || m.addonsNeedControllers() {
 		// The releases are kept meanwhile: an upgrade would not bring back an object that is missing.
@@ -136,7 +136,7 @@ func (e AddonEnded) happen(m *machine) {
 	}
 }
 
-func (m *machine) noteInstalled(install deploy.Install, generation int64) {
+func (m *machine) noteInstalled(install cluster.Install, generation int64) {
 	name := install.Addon.Name
 	m.ReadyAddon(name, generation)
 	if !install.Healthy {
@@ -147,9 +147,9 @@ func (m *machine) noteInstalled(install deploy.Install, generation int64) {
 	}
 }
 
-func (m *machine) noteRemoved(done deploy.Removal) {
+func (m *machine) noteRemoved(done cluster.Removal) {
 	// A purge that was asked for meanwhile is still to do.
-	m.Removals = without(m.Removals, func(removal deploy.Removal) bool {
+	m.Removals = without(m.Removals, func(removal cluster.Removal) bool {
 		return removal.Addon.SamePlace(done.Addon) && (done.Purge || !removal.Purge)
 	})
 	m.Unrecorded = true

@@ -6,15 +6,14 @@ import (
 	"strings"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/addon"
-	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
 // Checked is what a check compares the cluster with. An addon that has failed waits for a person:
 // trying it on a timer would roll it forth and back for ever.
-func (s *State) Checked() deploy.Stored {
-	stored := deploy.Stored{Desired: s.Desired, Infrastructure: s.Infrastructure, Upgrade: s.Upgrade}
-	stored.Desired.Addons = without(stored.Desired.Addons, func(instance addon.Instance) bool {
+func (s *State) Checked() cluster.Stored {
+	stored := cluster.Stored{Desired: s.Desired, Infrastructure: s.Infrastructure, Upgrade: s.Upgrade}
+	stored.Desired.Addons = without(stored.Desired.Addons, func(instance cluster.Addon) bool {
 		return s.AddonStates[instance.Name].State != api.AddonReady
 	})
 	return stored
@@ -38,7 +37,7 @@ func (m *machine) leaveCheck(pass *Pass, result StageEnded) {
 }
 
 // judgeDrift asks for a repair if one is due, and returns what is wrong with the cluster.
-func (m *machine) judgeDrift(found deploy.Comparison) *api.Error {
+func (m *machine) judgeDrift(found cluster.Comparison) *api.Error {
 	m.logEvents(m.NoteDrift(found.Changes)...)
 	m.GaveUp = m.GaveUp && len(found.Changes) > 0
 	repair := len(found.Changes) > 0 && m.Desired.Record.Spec.Drift.Mode != api.DriftWarn

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
 // StepSurvey is the one step that the cluster's workflow runs itself, so that the reclaim policies are in its state before anything is deleted.
@@ -21,7 +21,7 @@ func deletionStages(action api.DeleteAction) []Stage {
 	}
 }
 
-func (m *machine) destroyStages(found deploy.Survey) (stages []Stage) {
+func (m *machine) destroyStages(found cluster.Survey) (stages []Stage) {
 	if found.Live && !m.Teardown.Drained {
 		stages = append(stages, StageSilence, StageDrain)
 	} else {
@@ -86,7 +86,7 @@ func (m *machine) endSurveyStep(failure *api.Error) {
 }
 
 // NoteSurvey adds a listing to the deletion's report.
-func (s *State) NoteSurvey(found deploy.Survey) {
+func (s *State) NoteSurvey(found cluster.Survey) {
 	s.Teardown.Evidence = found.Evidence
 	s.reportRemoved(found.Owned)
 	s.NoteKept(found.Kept)

@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/upgrade"
+	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
 // enterUpgrade starts one only on a cluster that is otherwise as its spec says.
@@ -17,7 +17,7 @@ func (m *machine) enterUpgrade(pass *Pass) bool {
 		pass.Failure = cmp.Or(pass.Failure, u.Failure)
 		return false
 	// An update that EKS gave up on leaves its add-on or node group unhealthy, and only the same stage can mend that.
-	case lasting(pass.Failure) && (u.Stage.Kind == upgrade.EKSAddons || u.Stage.Kind == upgrade.NodeGroupRoll):
+	case lasting(pass.Failure) && (u.Stage.Kind == cluster.StageEKSAddons || u.Stage.Kind == cluster.StageNodeGroupRoll):
 		pass.OnlyUnfinished = true
 	case pass.Failure != nil:
 		return false
@@ -35,7 +35,7 @@ func (m *machine) leaveUpgrade(pass *Pass, result StageEnded) {
 	case result.Failure != nil:
 	case result.Held:
 		if pass.OnlyUnfinished {
-			m.Upgrade.Stage = upgrade.Stage{}
+			m.Upgrade.Stage = cluster.Stage{}
 		}
 		pass.Interrupted = true // So it is run again, as soon as the cluster is not paused.
 	default:

@@ -7,8 +7,6 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/eks"
-	"github.com/slipway-eks/slipway/internal/upgrade"
 )
 
 // Progress is a child's event. It holds the steps that have changed since the last one.
@@ -25,8 +23,8 @@ type Progress struct {
 type Facts struct {
 	ControlPlane *cluster.ControlPlane `json:"controlPlane,omitempty"`
 	// Endpoint is an endpoint access under which the worker has got in.
-	Endpoint  *api.Endpoint  `json:"endpoint,omitempty"`
-	Inventory *eks.Inventory `json:"inventory,omitempty"`
+	Endpoint  *api.Endpoint      `json:"endpoint,omitempty"`
+	Inventory *cluster.Inventory `json:"inventory,omitempty"`
 	// Swept may hold what was made after the last listing.
 	Swept   []api.Resource `json:"swept,omitempty"`
 	Upgrade UpgradeFacts   `json:"upgrade,omitzero"`
@@ -34,8 +32,8 @@ type Facts struct {
 
 // UpgradeFacts are how far an upgrade has come.
 type UpgradeFacts struct {
-	Begun  upgrade.Stage `json:"begun,omitzero"`
-	Passed upgrade.Stage `json:"passed,omitzero"`
+	Begun  cluster.Stage `json:"begun,omitzero"`
+	Passed cluster.Stage `json:"passed,omitzero"`
 	// Running is the control plane's version, and NodeImage that of Karpenter's nodes.
 	Running   api.Version `json:"running,omitempty"`
 	NodeImage string      `json:"nodeImage,omitempty"`

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/controller"
-	"github.com/slipway-eks/slipway/internal/upgrade"
+	"github.com/slipway-eks/slipway/internal/cluster"
+	"github.com/slipway-eks/slipway/internal/watcher"
 )
 
 // walk is one random order of events.
@@ -66,12 +66,12 @@ func (w *walk) someEvent() Event {
 	case draw < 90:
 		return oneOf[Event](w.random, Reconciled{}, Reconciled{}, Cancelled{}, HistoryLong{}, HistoryLong{Full: true})
 	case draw < 95 && w.watcher != 0:
-		digest := oneOf(w.random, controller.Digest{}, controller.Digest{NeedsPass: "helm"}, controller.Digest{Unhealthy: map[string]string{"a": "crashing"}})
+		digest := oneOf(w.random, watcher.Digest{}, watcher.Digest{NeedsPass: "helm"}, watcher.Digest{Unhealthy: map[string]string{"a": "crashing"}})
 		return oneOf[Event](w.random, WatcherEnded{Epoch: w.watcher}, Digest{Digest: digest, ClusterID: w.Desired.Record.ID, Epoch: w.watcher})
 	case w.Run.Pass != nil && w.Run.Pass.Stage == StageConverge:
 		return Progress{Pass: w.Passes, Steps: []api.Step{{Name: "VPC", State: api.StepRunning}}, Facts: Facts{Endpoint: &api.Endpoint{}}}
 	case w.Run.Pass != nil && w.Run.Pass.Stage == StageUpgrade:
-		roll := upgrade.Stage{Kind: upgrade.NodeGroupRoll}
+		roll := cluster.Stage{Kind: cluster.StageNodeGroupRoll}
 		return Progress{Pass: w.Passes, Facts: Facts{Upgrade: oneOf(w.random, UpgradeFacts{Begun: roll}, UpgradeFacts{Passed: roll})}}
 	default:
 		return nil

@@ -6,7 +6,6 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/deploy"
 )
 
 // Deletion is a delete request that admission has passed.
@@ -16,7 +15,7 @@ type Deletion struct {
 	// AWS replaces the spec's, if the request names a role.
 	AWS *api.AWS `json:"aws,omitempty"`
 	// Recovered is what was found of a cluster that the workflow did not know.
-	Recovered *deploy.Stored `json:"recovered,omitempty"`
+	Recovered *cluster.Stored `json:"recovered,omitempty"`
 }
 
 // Busy is the refusal of a request that was not taken, and is to be sent again.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
 // Format is the newest format of [State] that this release reads, and the one that it writes.
@@ -16,12 +16,12 @@ const Format = 2
 type State struct {
 	// Format is absent from format 1.
 	Format int `json:"format,omitempty"`
-	deploy.Stored
+	cluster.Stored
 	ObservedGeneration int64 `json:"observedGeneration"`
 	// Deletion is the report so far of a cluster that is being deleted, and Gone says that it is complete.
 	Deletion *api.DeleteResult `json:"deletion,omitempty"`
 	Gone     bool              `json:"gone,omitempty"`
-	Teardown deploy.Teardown   `json:"teardown,omitzero"`
+	Teardown cluster.Teardown  `json:"teardown,omitzero"`
 
 	// ProvisionedGeneration is the last one whose ProvisionCluster or ImportCluster succeeded.
 	ProvisionedGeneration int64 `json:"provisionedGeneration,omitempty"`

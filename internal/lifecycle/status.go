@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/upgrade"
 )
 
@@ -86,7 +86,7 @@ func (s *State) connection() *api.Connection {
 		return nil
 	}
 	connection := &api.Connection{ClusterName: record.Spec.EKSName(), Endpoint: controlPlane.Endpoint, CertificateAuthority: controlPlane.CertificateAuthority}
-	if s.AddonStates[api.AddonAWSAuth].ReadyGeneration > 0 && deploy.HasAccessRoles(record, s.Infrastructure) {
+	if s.AddonStates[api.AddonAWSAuth].ReadyGeneration > 0 && cluster.HasAccessRoles(record, s.Infrastructure) {
 		connection.Roles = record.AccessRoleARNs()
 	}
 	return connection

@@ -6,6 +6,7 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/addon"
+	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
 // addons lists those that the cluster has, or is losing.
@@ -18,7 +19,7 @@ func (s *State) addons() []api.AddonStatus {
 }
 
 // detailOf is for an addon that is present.
-func (s *State) detailOf(instance addon.Instance) api.AddonDetail {
+func (s *State) detailOf(instance cluster.Addon) api.AddonDetail {
 	detail := instance.Detail(s.Desired.Record.Spec.Mode)
 	known := s.AddonStates[instance.Name]
 	switch {
@@ -67,7 +68,7 @@ func (v View) offer(name string) string {
 
 // details describes the cluster's addons, and the rest of the catalog.
 func (v View) details() (details []api.AddonDetail) {
-	var present addon.Set
+	var present cluster.Addons
 	if !v.State.Gone {
 		present = v.State.Present()
 	}
@@ -78,7 +79,7 @@ func (v View) details() (details []api.AddonDetail) {
 	}
 	for _, entry := range v.Catalog {
 		if !present.Has(entry.Name) {
-			detail := addon.Instance{Entry: entry}.Detail(v.State.Desired.Record.Spec.Mode)
+			detail := cluster.Addon{CatalogEntry: entry}.Detail(v.State.Desired.Record.Spec.Mode)
 			detail.State = api.AddonNotInstalled
 			details = append(details, detail)
 		}

@@ -7,8 +7,7 @@ import (
 	"time"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/addon"
-	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
 // WatcherPatience is how long a watcher waits for a worker that has room for it.
@@ -28,9 +27,9 @@ func (s *State) NextEpoch(now time.Time) int64 {
 }
 
 // watchable lists the addons that have been Ready where they now belong.
-func (s *State) watchable() addon.Set {
-	return without(s.Desired.Addons, func(instance addon.Instance) bool {
-		moving := slices.ContainsFunc(s.Removals, func(removal deploy.Removal) bool { return removal.Addon.Name == instance.Name })
+func (s *State) watchable() cluster.Addons {
+	return without(s.Desired.Addons, func(instance cluster.Addon) bool {
+		moving := slices.ContainsFunc(s.Removals, func(removal cluster.Removal) bool { return removal.Addon.Name == instance.Name })
 		return moving || s.AddonStates[instance.Name].ReadyGeneration == 0
 	})
 }

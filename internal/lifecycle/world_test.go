@@ -11,9 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/addon"
-	"github.com/slipway-eks/slipway/internal/deploy"
-	"github.com/slipway-eks/slipway/internal/upgrade"
+	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
 // wish is a request in these tests. Its zero value is an apply of the same spec.
@@ -32,7 +30,7 @@ type wish struct {
 type task struct {
 	Effect
 	// stored is what admission was given.
-	stored    deploy.Stored
+	stored    cluster.Stored
 	cancelled bool
 }
 
@@ -53,7 +51,7 @@ type world struct {
 	// installed are the addons in the cluster, and crds those that have left something for a purge.
 	installed, crds map[string]bool
 	// recorded is what the cluster's own record says is under way, and recording what is being written there.
-	recorded, recording deploy.Underway
+	recorded, recording cluster.Underway
 }
 
 func newWorld(t *testing.T) *world {
@@ -147,11 +145,11 @@ func isA[E Effect](effect Effect) bool {
 }
 
 // admit judges as the real admission does: on a copy of what was stored when the judging began.
-func admit(before deploy.Stored, asked wish) Judged {
+func admit(before cluster.Stored, asked wish) Judged {
 	next := State{Stored: before}.clone().Stored
 	desired := &next.Desired
 	removed, present := desired.Addons.Find(asked.Remove)
-	switch pending := slices.IndexFunc(next.Removals, func(removal deploy.Removal) bool { return removal.Addon.Name == asked.Remove }); {
+	switch pending := slices.IndexFunc(next.Removals, func(removal cluster.Removal) bool { return removal.Addon.Name == asked.Remove }); {
 	case asked.Invalid, asked.Delete != "" && !desired.Exists():
 		return Judged{Refusal: api.Errorf(api.InvalidSpec, "no")}
 	case asked.Delete != "":
@@ -160,19 +158,19 @@ func admit(before deploy.Stored, asked wish) Judged {
 		desired.Record.ID, desired.Record.Spec = "c0123456789", api.Spec{Name: "prod", Mode: api.ModeManaged, Version: "1.33"}
 		desired.Generation++
 	case asked.Install != "" && !desired.Addons.Has(asked.Install):
-		desired.Addons = append(slices.Clone(desired.Addons), addon.Instance{Entry: addon.Entry{Name: asked.Install, DependsOn: asked.DependsOn}})
-		next.Removals = without(next.Removals, func(removal deploy.Removal) bool { return removal.Addon.Name == asked.Install })
+		desired.Addons = append(slices.Clone(desired.Addons), cluster.Addon{CatalogEntry: cluster.CatalogEntry{Name: asked.Install, DependsOn: asked.DependsOn}})
+		next.Removals = without(next.Removals, func(removal cluster.Removal) bool { return removal.Addon.Name == asked.Install })
 		desired.Generation++
 	case present:
 		desired.Addons = without(desired.Addons, removed.SamePlace)
-		next.Removals = append(next.Removals, deploy.Removal{Addon: removed, Purge: asked.Purge})
+		next.Removals = append(next.Removals, cluster.Removal{Addon: removed, Purge: asked.Purge})
 		desired.Generation++
 	case asked.Purge && pending >= 0:
 		next.Removals[pending].Purge = true
 	case asked.Purge:
-		next.Removals = append(next.Removals, deploy.Removal{Addon: addon.Instance{Entry: addon.Entry{Name: asked.Remove}}, Purge: true})
+		next.Removals = append(next.Removals, cluster.Removal{Addon: cluster.Addon{CatalogEntry: cluster.CatalogEntry{Name: asked.Remove}}, Purge: true})
 	case asked.Upgrade:
-		next.Upgrade = &upgrade.Upgrade{From: desired.Record.Spec.Version, To: desired.Record.Spec.Version.Next()}
+		next.Upgrade = &cluster.Upgrade{From: desired.Record.Spec.Version, To: desired.Record.Spec.Version.Next()}
 		desired.Record.Spec.Version = next.Upgrade.To
 		desired.Generation++
 	}
@@ -205,7 +203,7 @@ func (w *world) result(at int, failure *api.Error) Event {
 		if failure == nil && (effect.Stage == StageConverge || effect.Stage == StageRecord) {
 			w.recorded = w.recording
 		}
-		return StageEnded{Failure: failure, Survey: deploy.Survey{Live: true, Occupied: true}, Held: w.Paused || w.Run.Pass.OnlyUnfinished}
+		return StageEnded{Failure: failure, Survey: cluster.Survey{Live: true, Occupied: true}, Held: w.Paused || w.Run.Pass.OnlyUnfinished}
 	default:
 		panic(fmt.Sprintf("%T has no answer", effect))
 	}

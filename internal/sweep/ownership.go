@@ -7,18 +7,7 @@ import (
 	"github.com/slipway-eks/slipway/api"
 	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/drain"
 )
-
-// Evidence is what a destroy has learnt and cannot look up again once the cluster is gone.
-// Running workflows hold it, so fields may be added but never renamed or removed.
-type Evidence struct {
-	VPCID string `json:"vpcId,omitempty"`
-	// OwnControlPlane says that the EKS cluster of this name has been seen with the cluster's id, and NameTaken that one has been seen without.
-	OwnControlPlane bool           `json:"ownControlPlane,omitempty"`
-	NameTaken       bool           `json:"nameTaken,omitempty"`
-	Volumes         []drain.Volume `json:"volumes,omitempty"`
-}
 
 const keyKarpenter = "karpenter.k8s.aws/cluster"
 
@@ -80,7 +69,7 @@ func (m marks) foreign() string {
 }
 
 // whyKeep returns "" for what is the cluster's. placed says that it is in the cluster's VPC.
-func (e Evidence) whyKeep(m marks, placed bool) string {
+func whyKeep(e cluster.Evidence, m marks, placed bool) string {
 	switch {
 	case m.foreign() != "":
 		return m.foreign()

@@ -58,7 +58,7 @@ func Kinds() []Kind {
 // Sweeper acts on one cluster for one step. It is not safe for concurrent use.
 type Sweeper struct {
 	// Evidence is brought up to date by each listing.
-	Evidence Evidence
+	Evidence cluster.Evidence
 
 	record cluster.Record
 	pool   *awscloud.Pool
@@ -66,7 +66,7 @@ type Sweeper struct {
 }
 
 // New binds a managed cluster to its session.
-func New(ctx context.Context, pool *awscloud.Pool, record cluster.Record, evidence Evidence) (*Sweeper, error) {
+func New(ctx context.Context, pool *awscloud.Pool, record cluster.Record, evidence cluster.Evidence) (*Sweeper, error) {
 	if !record.IsManaged() {
 		return nil, api.Errorf(api.Refused, "the cluster %s is imported, and what it has made is its owner's", record.Spec.Name)
 	}
@@ -122,7 +122,7 @@ func judge[T any](ctx context.Context, s *Sweeper, found []T, describe func(T) (
 			}
 			checked = true
 		}
-		if it.keep = cmp.Or(s.Evidence.whyKeep(m, placed), it.keep); placed || m.id || m.name {
+		if it.keep = cmp.Or(whyKeep(s.Evidence, m, placed), it.keep); placed || m.id || m.name {
 			items = append(items, it)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/aws/smithy-go"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cloud"
@@ -27,18 +26,18 @@ func requireReason(t *testing.T, want, got, name string) {
 
 func TestOwnership(t *testing.T) {
 	id, named := prod().Tags(), cluster.Tags{"kubernetes.io/cluster/prod": "owned"}
-	ours := Evidence{OwnControlPlane: true}
+	ours := cluster.Evidence{OwnControlPlane: true}
 	for name, c := range map[string]struct {
 		tags     cluster.Tags
-		evidence Evidence
+		evidence cluster.Evidence
 		placed   bool
 		keep     string
 	}{
-		"the id, anywhere":             {id, Evidence{NameTaken: true}, false, ""},
+		"the id, anywhere":             {id, cluster.Evidence{NameTaken: true}, false, ""},
 		"the name in the VPC":          {named, ours, true, ""},
 		"the name elsewhere":           {named, ours, false, "nothing ties it"},
-		"the name, never ours":         {named, Evidence{}, true, "never had a control plane"},
-		"the name, taken since":        {named, Evidence{OwnControlPlane: true, NameTaken: true}, true, "has taken"},
+		"the name, never ours":         {named, cluster.Evidence{}, true, "never had a control plane"},
+		"the name, taken since":        {named, cluster.Evidence{OwnControlPlane: true, NameTaken: true}, true, "has taken"},
 		"the name, and an earlier id":  {named.With(cluster.Tags{api.KeyClusterID: "c0"}), ours, true, "(id c0)"},
 		"Slipway's name and not EKS's": {cluster.Tags{"elbv2.k8s.aws/cluster": "east"}, ours, true, "the cluster east"},
 		"a similar name":               {cluster.Tags{"kubernetes.io/cluster/prod-2": "owned"}, ours, true, "the cluster prod-2"},
@@ -47,54 +46,54 @@ func TestOwnership(t *testing.T) {
 		"shared with another":          {named.With(cluster.Tags{"kubernetes.io/cluster/test": "shared"}), ours, true, "shared"},
 		"only for discovery":           {cluster.Tags{"karpenter.sh/discovery": "prod", api.KeyCluster: "east"}, ours, true, "yours"},
 	} {
-		requireReason(t, c.keep, c.evidence.whyKeep(marksOf(prod(), c.tags), c.placed), name)
+		requireReason(t, c.keep, whyKeep(c.evidence, marksOf(prod(), c.tags), c.placed), name)
 	}
 }
 
 func TestWhichVolumesGo(t *testing.T) {
-	made := drain.Volume{Name: "pvc-1", Policy: corev1.PersistentVolumeReclaimDelete, Claim: cloud.Object{Name: "data", UID: "1"}}
+	made := cluster.Volume{Name: "pvc-1", Policy: "Delete", Claim: cloud.Object{Name: "data", UID: "1"}}
 	restored, retained := made, made
-	restored.Claim.UID, retained.Policy = "2", corev1.PersistentVolumeReclaimRetain
+	restored.Claim.UID, retained.Policy = "2", "Retain"
 	byDriver := cluster.Tags{"CSIVolumeName": "pvc-1"}
 	for name, c := range map[string]struct {
 		tags     cluster.Tags
-		readings []drain.Volume
+		readings []cluster.Volume
 		keep     string
 	}{
-		"the id and Delete":        {prod().Tags(), []drain.Volume{restored}, ""},
+		"the id and Delete":        {prod().Tags(), []cluster.Volume{restored}, ""},
 		"the id alone":             {prod().Tags(), nil, "unknown"},
-		"named twice":              {prod().Tags(), []drain.Volume{made, retained}, "Retain"},
-		"made by another driver":   {byDriver, []drain.Volume{made}, ""},
-		"restored from elsewhere":  {byDriver, []drain.Volume{restored}, "nothing shows"},
-		"Delete and the name only": {cluster.Tags{"kubernetes.io/cluster/prod": "owned"}, []drain.Volume{made}, "nothing shows"},
-		"another cluster's":        {byDriver.With(cluster.Tags{api.KeyClusterID: "c2"}), []drain.Volume{made}, "(id c2)"},
+		"named twice":              {prod().Tags(), []cluster.Volume{made, retained}, "Retain"},
+		"made by another driver":   {byDriver, []cluster.Volume{made}, ""},
+		"restored from elsewhere":  {byDriver, []cluster.Volume{restored}, "nothing shows"},
+		"Delete and the name only": {cluster.Tags{"kubernetes.io/cluster/prod": "owned"}, []cluster.Volume{made}, "nothing shows"},
+		"another cluster's":        {byDriver.With(cluster.Tags{api.KeyClusterID: "c2"}), []cluster.Volume{made}, "(id c2)"},
 	} {
 		requireReason(t, c.keep, whyKeepVolume(prod(), c.tags, c.readings), name)
 	}
 }
 
 func TestVolumesOfOtherDriversAreRemovedOnlyOnceSeenGone(t *testing.T) {
-	read := []drain.Volume{{Name: "pvc-1", Driver: "efs.csi.aws.com", ID: "fsap-1", Policy: corev1.PersistentVolumeReclaimDelete, Claim: cloud.Object{UID: "1"}}}
-	owned, kept := Evidence{Volumes: read}.OtherVolumes(false)
+	read := []cluster.Volume{{Name: "pvc-1", Driver: "efs.csi.aws.com", ID: "fsap-1", Policy: "Delete", Claim: cloud.Object{UID: "1"}}}
+	owned, kept := OtherVolumes(cluster.Evidence{Volumes: read}, false)
 	require.Equal(t, []api.Resource{{Kind: "volume", ID: "fsap-1"}}, owned)
 	require.Empty(t, kept)
 
-	owned, kept = Evidence{Volumes: read}.OtherVolumes(true)
+	owned, kept = OtherVolumes(cluster.Evidence{Volumes: read}, true)
 	require.Empty(t, owned)
 	require.Contains(t, kept[0].Reason, "was not seen to delete it")
 
-	_, kept = Evidence{Volumes: drain.Remember(read, nil)}.OtherVolumes(true)
+	_, kept = OtherVolumes(cluster.Evidence{Volumes: drain.Remember(read, nil)}, true)
 	require.Empty(t, kept)
 }
 
 func TestALaterPolicyOverrulesAnEarlier(t *testing.T) {
-	first := drain.Volume{Name: "pvc-1", Driver: "ebs.csi.aws.com", ID: "vol-1", Policy: corev1.PersistentVolumeReclaimDelete, Claim: cloud.Object{UID: "1"}}
+	first := cluster.Volume{Name: "pvc-1", Driver: "ebs.csi.aws.com", ID: "vol-1", Policy: "Delete", Claim: cloud.Object{UID: "1"}}
 	released := first
 	released.Claim = cloud.Object{}
-	require.Equal(t, []drain.Volume{first}, drain.Remember([]drain.Volume{first}, []drain.Volume{released}))
-	require.Equal(t, []drain.Volume{first}, drain.Remember([]drain.Volume{first}, nil))
-	released.Policy = corev1.PersistentVolumeReclaimRetain
-	require.Contains(t, whyKeepVolume(prod(), prod().Tags(), drain.Remember([]drain.Volume{first}, []drain.Volume{released})), "Retain")
+	require.Equal(t, []cluster.Volume{first}, drain.Remember([]cluster.Volume{first}, []cluster.Volume{released}))
+	require.Equal(t, []cluster.Volume{first}, drain.Remember([]cluster.Volume{first}, nil))
+	released.Policy = "Retain"
+	require.Contains(t, whyKeepVolume(prod(), prod().Tags(), drain.Remember([]cluster.Volume{first}, []cluster.Volume{released})), "Retain")
 }
 
 func TestOwnedSets(t *testing.T) {
@@ -112,7 +111,7 @@ func TestOwnedSets(t *testing.T) {
 }
 
 func TestABalancerThatVanishesHidesNoOther(t *testing.T) {
-	s := &Sweeper{record: prod(), Evidence: Evidence{VPCID: "vpc-1"}}
+	s := &Sweeper{record: prod(), Evidence: cluster.Evidence{VPCID: "vpc-1"}}
 	read := func(_ context.Context, keys []string) (map[string]cluster.Tags, error) {
 		tags := map[string]cluster.Tags{}
 		for _, key := range keys {

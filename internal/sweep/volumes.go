@@ -13,12 +13,11 @@ import (
 	"github.com/slipway-eks/slipway/api"
 	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/drain"
 )
 
 // volumes lists those that are tagged for the cluster, and those that its PersistentVolumes name.
 func (s *Sweeper) volumes(ctx context.Context) ([]item, error) {
-	readings := map[string][]drain.Volume{}
+	readings := map[string][]cluster.Volume{}
 	var ids []string
 	for _, reading := range s.Evidence.Volumes {
 		if reading.IsEBS() {
@@ -57,7 +56,7 @@ func (s *Sweeper) volumes(ctx context.Context) ([]item, error) {
 }
 
 // whyKeepVolume returns "" for a volume that is the cluster's, and that every PersistentVolume which names it gives up.
-func whyKeepVolume(record cluster.Record, tags cluster.Tags, readings []drain.Volume) string {
+func whyKeepVolume(record cluster.Record, tags cluster.Tags, readings []cluster.Volume) string {
 	m := marksOf(record, tags)
 	if m.foreign() != "" {
 		return m.foreign()
@@ -79,11 +78,11 @@ func whyKeepVolume(record cluster.Record, tags cluster.Tags, readings []drain.Vo
 	return ""
 }
 
-func unproven(reading drain.Volume) string {
+func unproven(reading cluster.Volume) string {
 	return "the PersistentVolume " + reading.Name + " names it, but nothing shows that this cluster made it"
 }
 
-func retained(reading drain.Volume) string {
+func retained(reading cluster.Volume) string {
 	holder := "the PersistentVolume " + reading.Name
 	if reading.Claim.Name != "" {
 		holder = "the claim " + reading.Claim.String()
@@ -92,7 +91,7 @@ func retained(reading drain.Volume) string {
 }
 
 // OtherVolumes lists the volumes that are not EBS's, which only their drivers can delete. drained says that those have had their chance.
-func (e Evidence) OtherVolumes(drained bool) (owned, kept []api.Resource) {
+func OtherVolumes(e cluster.Evidence, drained bool) (owned, kept []api.Resource) {
 	for _, reading := range e.Volumes {
 		volume := api.Resource{Kind: string(KindVolume), ID: reading.ID}
 		switch {

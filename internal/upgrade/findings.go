@@ -8,20 +8,19 @@ import (
 	"strings"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/addon"
+	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
 const (
 	// maxKubeletLag is how many minor versions Kubernetes lets a kubelet be behind the API server.
 	maxKubeletLag = 3
-	insightPrefix = "insight/"
 )
 
 // Evidence is what the preflight judges.
 type Evidence struct {
 	Observed
 	// Addons are as they will be once they have moved.
-	Addons   addon.Set
+	Addons   cluster.Addons
 	Insights []Insight
 	Releases []Release
 	Budgets  []Budget
@@ -42,10 +41,10 @@ func finding(level api.FindingLevel, check, id, format string, args ...any) api.
 }
 
 // Preflight lists what stands between a cluster and a version, on the whole way there.
-func (u Upgrade) Preflight(target api.Version, evidence Evidence) []api.Finding {
-	findings := u.checkAddons(target, evidence)
+func Preflight(u cluster.Upgrade, target api.Version, evidence Evidence) []api.Finding {
+	findings := checkAddons(u, target, evidence)
 	if evidence.Version.Compare(target) < 0 {
-		findings = slices.Concat(checkInsights(target, evidence.Insights), u.checkReleases(target, evidence), findings, checkSkew(target, evidence.Observed))
+		findings = slices.Concat(checkInsights(target, evidence.Insights), checkReleases(u, target, evidence), findings, checkSkew(target, evidence.Observed))
 	}
 	for _, budget := range evidence.Budgets {
 		found := budget.Finding()
@@ -54,11 +53,11 @@ func (u Upgrade) Preflight(target api.Version, evidence Evidence) []api.Finding 
 		}
 		findings = append(findings, found)
 	}
-	return u.Waive(findings)
+	return Waive(u, findings)
 }
 
 // Waive turns the blockers that are to be ignored into warnings.
-func (u Upgrade) Waive(findings []api.Finding) []api.Finding {
+func Waive(u cluster.Upgrade, findings []api.Finding) []api.Finding {
 	findings = slices.Clone(findings)
 	for i, found := range findings {
 		if found.Level == api.FindingBlocker && slices.Contains(u.Ignore, found.ID) {
@@ -66,11 +65,6 @@ func (u Upgrade) Waive(findings []api.Finding) []api.Finding {
 		}
 	}
 	return findings
-}
-
-// IgnoresInsights reports whether EKS has to be told to pass over its own checks.
-func (u Upgrade) IgnoresInsights() bool {
-	return slices.ContainsFunc(u.Ignore, func(id string) bool { return strings.HasPrefix(id, insightPrefix) })
 }
 
 // Blockers returns nil unless a finding blocks.
@@ -99,15 +93,15 @@ func checkInsights(target api.Version, insights []Insight) (findings []api.Findi
 		if insight.Error {
 			level = api.FindingBlocker
 		}
-		id := insightPrefix + strings.Trim(notInID.ReplaceAllString(strings.ToLower(insight.Name), "-"), "-")
+		id := cluster.InsightPrefix + strings.Trim(notInID.ReplaceAllString(strings.ToLower(insight.Name), "-"), "-")
 		findings = append(findings, finding(level, "EKS insight", id, "%s", strings.TrimSpace(insight.Name+": "+insight.Reason+" "+insight.Recommendation)))
 	}
 	return findings
 }
 
-func (u Upgrade) checkAddons(target api.Version, evidence Evidence) (findings []api.Finding) {
+func checkAddons(u cluster.Upgrade, target api.Version, evidence Evidence) (findings []api.Finding) {
 	for _, instance := range evidence.Addons {
-		if problem := u.misfit(instance, evidence.Version, target); problem != "" {
+		if problem := misfit(u, instance, evidence.Version, target); problem != "" {
 			findings = append(findings, finding(api.FindingBlocker, "Addon compatibility", "addon/"+instance.Name, "%s", problem))
 		}
 	}
@@ -115,7 +109,7 @@ func (u Upgrade) checkAddons(target api.Version, evidence Evidence) (findings []
 }
 
 // misfit says where on the way the addon would not run.
-func (u Upgrade) misfit(instance addon.Instance, version, target api.Version) string {
+func misfit(u cluster.Upgrade, instance cluster.Addon, version, target api.Version) string {
 	move, moving := u.Move(instance.Name)
 	for ; version.Compare(target) < 0; version = version.Next() {
 		next := version.Next()
@@ -177,11 +171,11 @@ func Some(names []string) string {
 }
 
 // Outrun warns of each addon that does not run on the version that a cluster's owner has given it.
-func Outrun(addons addon.Set, version api.Version, cluster string) (warnings []string) {
+func Outrun(addons cluster.Addons, version api.Version, name string) (warnings []string) {
 	for _, instance := range addons {
 		if version != "" && !instance.RunsOn(version) {
 			warnings = append(warnings, fmt.Sprintf("the cluster runs Kubernetes %s, which %s %s does not support: "+
-				"`slipway upgrade %s --addons` moves it to the worker's catalog", version, instance.Name, instance.Version(), cluster))
+				"`slipway upgrade %s --addons` moves it to the worker's catalog", version, instance.Name, instance.Version(), name))
 		}
 	}
 	return warnings

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/addon"
+	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/upgrade"
 )
 
@@ -31,19 +31,19 @@ func release(addonName, apiVersion, kind string) []upgrade.Release {
 	}}}
 }
 
-func catalogAddon(runsOn addon.VersionRange, version string) addon.Set {
-	entry := addon.Entry{Name: "mesh", Kubernetes: runsOn, Releases: []addon.Release{{Chart: api.Chart{Version: version}}}}
-	return addon.Set{{Entry: entry, Default: addon.Placement{Version: "2.0.0"}}}
+func catalogAddon(runsOn cluster.VersionRange, version string) cluster.Addons {
+	entry := cluster.CatalogEntry{Name: "mesh", Kubernetes: runsOn, Releases: []cluster.Release{{Chart: api.Chart{Version: version}}}}
+	return cluster.Addons{{CatalogEntry: entry, Default: cluster.Placement{Version: "2.0.0"}}}
 }
 
 func TestPreflight(t *testing.T) {
 	const flowControl = "flowcontrol.apiserver.k8s.io/v1beta3"
-	type ranges = addon.VersionRange
-	move := func(before, after ranges) []upgrade.Move {
-		return []upgrade.Move{{Addon: "mesh", From: "1.0.0", To: "2.0.0", Before: before, After: after}}
+	type ranges = cluster.VersionRange
+	move := func(before, after ranges) []cluster.Move {
+		return []cluster.Move{{Addon: "mesh", From: "1.0.0", To: "2.0.0", Before: before, After: after}}
 	}
 	for name, test := range map[string]struct {
-		moves    []upgrade.Move
+		moves    []cluster.Move
 		evidence upgrade.Evidence
 		change   func(*upgrade.Observed)
 		want     string
@@ -70,20 +70,20 @@ func TestPreflight(t *testing.T) {
 			o.Nodes = []upgrade.Node{{Name: "a", Version: "1.30"}, {Name: "b", Version: "1.29"}, {Name: "c", Version: "1.28", NodePool: "spot"}, {Name: "unknown"}}
 		}, want: "Blocker kubelet/1.29, Warning kubelet/1.30"},
 	} {
-		u := upgrade.Upgrade{From: "1.31", To: "1.33", Moves: test.moves}
+		u := cluster.Upgrade{From: "1.31", To: "1.33", Moves: test.moves}
 		if test.evidence.Version = "1.31"; test.change != nil {
 			test.change(&test.evidence.Observed)
 		}
-		findings := u.Preflight(u.To, test.evidence)
+		findings := upgrade.Preflight(u, u.To, test.evidence)
 		require.Equal(t, test.want, levels(findings), name)
 		require.Equal(t, strings.Contains(test.want, "Blocker"), upgrade.Blockers(api.Refused, "", findings) != nil, name)
 
 		u.Ignore = []string{"budget/a", "insight/"}
-		require.Equal(t, test.want, levels(u.Preflight(u.To, test.evidence)), "%s: a part of an id is not the id", name)
+		require.Equal(t, test.want, levels(upgrade.Preflight(u, u.To, test.evidence)), "%s: a part of an id is not the id", name)
 		for _, finding := range findings {
 			u.Ignore = append(u.Ignore, finding.ID)
 		}
-		require.Equal(t, strings.ReplaceAll(test.want, "Blocker", "Warning"), levels(u.Preflight(u.To, test.evidence)), name)
+		require.Equal(t, strings.ReplaceAll(test.want, "Blocker", "Warning"), levels(upgrade.Preflight(u, u.To, test.evidence)), name)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
 // Release is a Helm release, whoever installed it, with the objects of its stored manifest.
@@ -38,11 +39,11 @@ func removedIn(kind schema.GroupVersionKind) (version api.Version, removed bool)
 }
 
 // checkReleases finds the releases that Helm could neither upgrade nor uninstall any more.
-func (u Upgrade) checkReleases(target api.Version, evidence Evidence) (findings []api.Finding) {
+func checkReleases(u cluster.Upgrade, target api.Version, evidence Evidence) (findings []api.Finding) {
 	const check = "Removed API"
 	for _, release := range evidence.Releases {
 		move, moving := u.Move(release.Addon)
-		if moving && move.goesBefore(evidence.Version) {
+		if moving && goesBefore(move, evidence.Version) {
 			continue // Its manifest is replaced in time.
 		}
 		id := "removed-api/" + release.Name

@@ -2,65 +2,8 @@
 package upgrade
 
 import (
-	"slices"
-
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/addon"
 )
-
-// Upgrade is one that has been asked for and has not ended.
-// Running workflows hold it, so fields may be added but never renamed or removed.
-type Upgrade struct {
-	// From is the version that the whole cluster has reached. To is empty if only addons move.
-	From api.Version `json:"from,omitempty"`
-	To   api.Version `json:"to,omitempty"`
-	// Running is the control plane's version, as last seen.
-	Running api.Version `json:"running,omitempty"`
-	// Moves are the addons that are still to move. Nothing but their stage installs them.
-	Moves []Move `json:"moves,omitempty"`
-	// Ignore holds the ids of the findings that do not block.
-	Ignore []string `json:"ignore,omitempty"`
-	// Stage has begun, and has not passed its gate.
-	Stage Stage `json:"stage,omitzero"`
-	// Failure is why the upgrade has stopped. It then waits for a person.
-	Failure *api.Error `json:"failure,omitempty"`
-}
-
-// Move is an addon's way from the entry that it has to the catalog's.
-type Move struct {
-	Addon string `json:"addon"`
-	// From and To are chart versions. They are equal if only the entry's settings differ.
-	From string `json:"from"`
-	To   string `json:"to"`
-	// Before and After are the Kubernetes versions that each runs on.
-	Before addon.VersionRange `json:"before,omitzero"`
-	After  addon.VersionRange `json:"after,omitzero"`
-}
-
-// Move finds an addon's move. A nil upgrade has none.
-func (u *Upgrade) Move(name string) (Move, bool) {
-	if u != nil {
-		if at := slices.IndexFunc(u.Moves, func(move Move) bool { return move.Addon == name }); at >= 0 {
-			return u.Moves[at], true
-		}
-	}
-	return Move{}, false
-}
-
-// Moving reports whether an addon waits for its stage.
-func (u *Upgrade) Moving(name string) bool {
-	_, found := u.Move(name)
-	return found
-}
-
-// Pass notes that a stage has passed its gate.
-func (u *Upgrade) Pass(stage Stage) {
-	u.Stage = Stage{}
-	u.Moves = slices.DeleteFunc(slices.Clone(u.Moves), func(move Move) bool { return slices.Contains(stage.Addons, move.Addon) })
-	if stage.Kind == KarpenterNodes {
-		u.From = stage.Version
-	}
-}
 
 // Observed is how far a cluster's parts have come.
 type Observed struct {

@@ -17,8 +17,8 @@ const module = "github.com/slipway-eks/slipway/"
 // layers is docs/architecture.md's table. A package, with all that is below its folder, imports only its own layer and later ones.
 func layers() [][]string {
 	return [][]string{
-		{"internal/cli"}, {"internal/sandbox"}, {"worker"}, {"workflows"}, {"activities"}, {"internal/lifecycle"}, {"internal/admission"}, {"internal/deploy"},
-		{"internal/controller", "internal/drift"}, {"internal/fleet", "internal/eks"}, {"internal/drain", "internal/sweep"},
+		{"internal/cli"}, {"internal/sandbox"}, {"worker"}, {"workflows"}, {"activities"}, {"internal/lifecycle"}, {"internal/admission"}, {"internal/incluster"},
+		{"internal/watcher", "internal/drift"}, {"internal/connect", "internal/eks"}, {"internal/drain", "internal/sweep"},
 		{"internal/addon", "internal/access", "internal/dns", "internal/upgrade"},
 		{"internal/cloud", "internal/helm", "internal/kube", "internal/devserver", "internal/programs"},
 		{"starter"}, {"internal/spec", "internal/cluster", "internal/iampolicy", "internal/fence", "internal/contain"}, {"api"},

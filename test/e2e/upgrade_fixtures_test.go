@@ -20,6 +20,7 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/addon"
+	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/sandbox/awsfront"
 	"github.com/slipway-eks/slipway/internal/sandbox/chartrepo"
 	"github.com/slipway-eks/slipway/test/harness"
@@ -31,7 +32,7 @@ func (w world) earlierRelease(newest api.Version, names ...string) string {
 	const version, sources = "1.0.0", "../../internal/sandbox/chartrepo/"
 	server, dir := httptest.NewUnstartedServer(nil), w.t.TempDir()
 	w.t.Cleanup(server.Close)
-	var entries []addon.Entry
+	var entries []cluster.CatalogEntry
 	for _, name := range names {
 		entry, _ := harness.Must(addon.BuiltIn())(w.t).Find(name)
 		entry.Kubernetes.Max = newest

@@ -7,11 +7,11 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/access"
-	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/worker"
 )
 
-func TestGoldenRecord(t *testing.T) { RoundTrip[deploy.Stored](t, Record) }
+func TestGoldenRecord(t *testing.T) { RoundTrip[cluster.Stored](t, Record) }
 
 func TestGoldenLedger(t *testing.T) { RoundTrip[access.Ledger](t, Ledger) }
 

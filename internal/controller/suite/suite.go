@@ -12,7 +12,6 @@ import (
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cloud"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/controller"
 	"github.com/slipway-eks/slipway/internal/controller/cloud/dnssync"
 	"github.com/slipway-eks/slipway/internal/controller/cloud/node"
 	"github.com/slipway-eks/slipway/internal/controller/cloud/route"
@@ -20,6 +19,7 @@ import (
 	"github.com/slipway-eks/slipway/internal/controller/cloud/volume"
 	"github.com/slipway-eks/slipway/internal/controller/host"
 	"github.com/slipway-eks/slipway/internal/controller/workload"
+	"github.com/slipway-eks/slipway/internal/watcher"
 )
 
 // Suite is a worker's controllers.
@@ -31,7 +31,7 @@ type Suite struct {
 }
 
 // Run returns once ctx has ended and every controller has stopped.
-func (s Suite) Run(ctx context.Context, site controller.Site) {
+func (s Suite) Run(ctx context.Context, site watcher.Site) {
 	c := host.New(ctx, host.Options{ID: site.Record.ID, Client: site.Client, CheckInterval: s.CheckInterval, Logger: site.Logger, Report: site.Report})
 	provider := s.Connect(site.Record, site.Infrastructure)
 	var running sync.WaitGroup

@@ -21,12 +21,12 @@ import (
 	"github.com/slipway-eks/slipway/internal/cloud"
 	"github.com/slipway-eks/slipway/internal/cloud/memory"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/controller"
 	"github.com/slipway-eks/slipway/internal/controller/cloud/node"
 	"github.com/slipway-eks/slipway/internal/controller/cloud/route"
 	"github.com/slipway-eks/slipway/internal/controller/host"
 	"github.com/slipway-eks/slipway/internal/kube"
 	"github.com/slipway-eks/slipway/internal/sandbox/sandboxtest"
+	"github.com/slipway-eks/slipway/internal/watcher"
 	"github.com/slipway-eks/slipway/test/harness"
 )
 
@@ -62,7 +62,7 @@ func (w *world) runSuite(provider cloud.Provider, allowed []string, record clust
 	record.ID, record.Spec.KubeContext, record.Spec.AWS.Region = "c1", "lab", "here"
 	suite := Suite{Connect: func(cluster.Record, cluster.Infrastructure) cloud.Provider { return provider }, Allowed: allowed, CheckInterval: checkInterval}
 	w.background(func(ctx context.Context) {
-		suite.Run(ctx, controller.Site{Record: record, Client: w.client, Report: func(status api.ControllerStatus) { w.statuses.Store(status.Name, status) }})
+		suite.Run(ctx, watcher.Site{Record: record, Client: w.client, Report: func(status api.ControllerStatus) { w.statuses.Store(status.Name, status) }})
 	})
 }
 

@@ -9,9 +9,7 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/deploy"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
-	"github.com/slipway-eks/slipway/internal/upgrade"
 )
 
 func (r *Run) converge(ctx workflow.Context, work lifecycle.Work) *api.Error {
@@ -28,7 +26,7 @@ func (r *Run) converge(ctx workflow.Context, work lifecycle.Work) *api.Error {
 	case ctx.Err() != nil || failure != nil && !r.reached:
 		return failure
 	case failure != nil:
-		removals, installs = nil, slices.DeleteFunc(installs, func(install deploy.Install) bool { return install.Addon.Name != api.AddonAWSAuth })
+		removals, installs = nil, slices.DeleteFunc(installs, func(install cluster.Install) bool { return install.Addon.Name != api.AddonAWSAuth })
 	default:
 		r.Infrastructure, r.ProvisionedGeneration = found, r.Desired.Generation
 	}
@@ -55,7 +53,7 @@ type addonWork struct {
 	failure     *api.Error
 }
 
-func (r *Run) convergeAddons(ctx workflow.Context, toRemove []deploy.Removal, toInstall []deploy.Install, retryFailed bool) *api.Error {
+func (r *Run) convergeAddons(ctx workflow.Context, toRemove []cluster.Removal, toInstall []cluster.Install, retryFailed bool) *api.Error {
 	generation := r.Desired.Generation
 	var removals, installs []*addonWork
 	named := func(works []*addonWork, names ...string) []*addonWork {
@@ -113,7 +111,7 @@ func (r *Run) runAddonWork(ctx workflow.Context, work *addonWork, retryFailed bo
 	r.publish(ctx)
 }
 
-func (r *Run) installAddon(ctx workflow.Context, generation int64, install deploy.Install) *api.Error {
+func (r *Run) installAddon(ctx workflow.Context, generation int64, install cluster.Install) *api.Error {
 	name := install.Addon.Name
 	if r.AddonStates[name].State != api.AddonReady {
 		r.SetAddon(name, api.AddonInstalling, "")
@@ -128,13 +126,13 @@ func (r *Run) installAddon(ctx workflow.Context, generation int64, install deplo
 	return nil
 }
 
-func (r *Run) removeAddon(ctx workflow.Context, position int, removal deploy.Removal) *api.Error {
+func (r *Run) removeAddon(ctx workflow.Context, position int, removal cluster.Removal) *api.Error {
 	name := removal.Addon.Name
 	r.SetAddon(name, api.AddonDeleting, "")
 	if failure := r.result(ctx, r.startChild(ctx, fmt.Sprintf("remove-addon/%s/%s/%d", r.Run.Name, name, position), api.WorkflowRemoveAddon), nil); failure != nil {
 		return failure
 	}
-	r.Removals = slices.DeleteFunc(slices.Clone(r.Removals), func(other deploy.Removal) bool { return other.Addon.SamePlace(removal.Addon) })
+	r.Removals = slices.DeleteFunc(slices.Clone(r.Removals), func(other cluster.Removal) bool { return other.Addon.SamePlace(removal.Addon) })
 	delete(r.AddonStates, name)
 	r.say(api.EventAddonDeleted, name)
 	return nil
@@ -145,7 +143,7 @@ func (r *Run) carryOnUpgrade(ctx workflow.Context, failure *api.Error) *api.Erro
 	if u == nil || ctx.Err() != nil {
 		return failure
 	}
-	mending := lasting(failure) && (u.Stage.Kind == upgrade.EKSAddons || u.Stage.Kind == upgrade.NodeGroupRoll)
+	mending := lasting(failure) && (u.Stage.Kind == cluster.StageEKSAddons || u.Stage.Kind == cluster.StageNodeGroupRoll)
 	if u.Failure != nil || failure != nil && !mending {
 		return cmp.Or(failure, u.Failure)
 	}
@@ -165,7 +163,7 @@ func (r *Run) carryOnUpgrade(ctx workflow.Context, failure *api.Error) *api.Erro
 		return failure
 	case result.Held:
 		if mending {
-			u.Stage = upgrade.Stage{}
+			u.Stage = cluster.Stage{}
 		}
 		r.stopPass()
 	default:

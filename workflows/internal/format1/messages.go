@@ -8,7 +8,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
 )
 
@@ -141,7 +141,7 @@ func (r *Run) change(ctx workflow.Context, update string) (changed bool, err err
 	if r.Deletion != nil {
 		return false, errNotStored
 	}
-	var next deploy.Stored
+	var next cluster.Stored
 	if err := r.admit(ctx, map[string]string{
 		api.UpdateApply: "AdmitApply", api.UpdateInstallAddon: "AdmitInstallAddon",
 		api.UpdateConfigureAddon: "AdmitConfigureAddon", api.UpdateDeleteAddon: "AdmitDeleteAddon",

@@ -5,7 +5,7 @@ import (
 
 	"github.com/slipway-eks/slipway/activities"
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
 func (r *Run) tearDown(ctx workflow.Context) *api.Error {
@@ -53,8 +53,8 @@ func (r *Run) destroy(ctx workflow.Context) *api.Error {
 	return failure
 }
 
-func (r *Run) survey(ctx workflow.Context) (deploy.Survey, *api.Error) {
-	var result activities.Result[deploy.Survey]
+func (r *Run) survey(ctx workflow.Context) (cluster.Survey, *api.Error) {
+	var result activities.Result[cluster.Survey]
 	failure := r.result(ctx, activity(ctx, "SurveyCluster", true), &result)
 	switch {
 	case failure != nil:

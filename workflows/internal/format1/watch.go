@@ -8,7 +8,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/deploy"
+	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
 )
 
@@ -19,7 +19,7 @@ type watch struct {
 
 func (r *Run) watchable() (names []string) {
 	for _, instance := range r.Desired.Addons {
-		moving := slices.ContainsFunc(r.Removals, func(removal deploy.Removal) bool { return removal.Addon.Name == instance.Name })
+		moving := slices.ContainsFunc(r.Removals, func(removal cluster.Removal) bool { return removal.Addon.Name == instance.Name })
 		if !moving && r.AddonStates[instance.Name].ReadyGeneration != 0 {
 			names = append(names, instance.Name)
 		}

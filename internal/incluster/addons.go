@@ -1,0 +1,156 @@
+package incluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/addon"
+	"github.com/slipway-eks/slipway/internal/cluster"
+	"github.com/slipway-eks/slipway/internal/eks"
+	"github.com/slipway-eks/slipway/internal/helm"
+)
+
+// How long a new Pod Identity association may take to count.
+const podIdentityTimeout = 2 * time.Minute
+
+func podRole(instance cluster.Addon) eks.PodRole {
+	return eks.PodRole{
+		Addon: instance.Name, Namespace: instance.Namespace, ServiceAccount: instance.Identity.ServiceAccount,
+		ManagedPolicies: instance.Identity.ManagedPolicies, OIDCIssuer: instance.Credentials.OIDCIssuer,
+	}
+}
+
+// EnsureRole makes the IAM role of an addon that has one.
+func (j *Job) EnsureRole(ctx context.Context, instance cluster.Addon) (err error) {
+	role := podRole(instance)
+	if role.Policy, err = addon.VariablesOf(j.record, j.infrastructure.VPCID).Policy(*instance.Identity); err != nil {
+		return err
+	}
+	return j.InAWS(ctx, func(target *eks.Cluster) error { return target.EnsurePodRole(ctx, role) })
+}
+
+// EnsurePodIdentity gives the addon's service account that role.
+func (j *Job) EnsurePodIdentity(ctx context.Context, install cluster.Install) error {
+	role := podRole(install.Addon)
+	role.Adopt = install.Adopt
+	return j.InAWS(ctx, func(target *eks.Cluster) error { return target.EnsurePodIdentity(ctx, role) })
+}
+
+// CheckUnclaimed fails if someone else's objects are in an addon's way. It goes before the addon's
+// role, which would otherwise replace the credentials of that someone's pods.
+func (j *Job) CheckUnclaimed(ctx context.Context, install cluster.Install) error {
+	dry := j.deployer.DryJob(j.record, j.infrastructure)
+	for index := range install.Addon.Releases {
+		if err := dry.EnsureRelease(ctx, install, index); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// EnsureRelease installs or upgrades one of an addon's releases, and waits until it is Ready.
+func (j *Job) EnsureRelease(ctx context.Context, install cluster.Install, index int) error {
+	instance := install.Addon
+	client, err := j.kube(ctx)
+	if err != nil {
+		return err
+	}
+	if instance.Identity != nil && !instance.HasRole() && index == 0 {
+		j.Warnings = append(j.Warnings, noRoleWarning(j.record, instance))
+	}
+	values, err := j.values(ctx, client, instance, index)
+	if err != nil {
+		return err
+	}
+	release := helm.Release{
+		Name: instance.Releases[index].Name, Namespace: instance.Namespace, Chart: instance.Releases[index].Chart,
+		Values: values.merged, Secrets: values.secrets, Owner: j.owner(instance.Name), Adopt: install.Adopt,
+		ReadyTimeout: j.deployer.ReadyTimeout, Healthy: install.Healthy,
+	}
+	if j.dry {
+		planned, err := j.deployer.Helm.Plan(ctx, client, release)
+		j.Planned = append(j.Planned, planned...)
+		return err
+	}
+	if instance.HasRole() && instance.Credentials.PodIdentity && index == len(instance.Releases)-1 {
+		release.BeforeWait = func(ctx context.Context) error {
+			restarted, err := client.AwaitPodIdentity(ctx, instance.Namespace, instance.Identity.ServiceAccount, podIdentityTimeout)
+			if restarted > 0 {
+				j.Done = append(j.Done, fmt.Sprintf("restarted %d pods that had no credentials yet", restarted))
+			}
+			return err
+		}
+	}
+	outcome, err := j.deployer.Helm.Ensure(ctx, client, release)
+	j.Done = append(j.Done, outcome.Changes...)
+	return err
+}
+
+// noRoleWarning says why an addon that may call AWS gets no IAM role, and how to give it one.
+func noRoleWarning(record cluster.Record, instance cluster.Addon) string {
+	if !record.IsEKS() {
+		return instance.Name + " gets no IAM role, since the cluster is not EKS: if it needs AWS, give it credentials in its values"
+	}
+	return fmt.Sprintf("%s gets no IAM role, since the cluster has neither Pod Identity nor IRSA. If it needs AWS, have the owner run "+
+		"`aws eks create-addon --cluster-name %s --region %s --addon-name eks-pod-identity-agent`, then apply again",
+		instance.Name, record.Spec.EKSName(), record.Spec.AWS.Region)
+}
+
+// EnsureObjects applies the objects that an addon has beside its charts.
+func (j *Job) EnsureObjects(ctx context.Context, instance cluster.Addon) error {
+	objects, err := addon.ObjectsOf(instance, j.record, j.infrastructure)
+	if err != nil {
+		return err
+	}
+	return j.sync(ctx, instance.Name, objects.Wanted, objects.Prune, instance.Config.IgnoreDrift...)
+}
+
+// RemoveAddon deletes an addon: its Ingress while its controller still has a backend, its releases, and last its role.
+func (j *Job) RemoveAddon(ctx context.Context, removal cluster.Removal) error {
+	instance := removal.Addon
+	if instance.Name == api.AddonAWSAuth {
+		return j.RemoveAccess(ctx, false)
+	}
+	if !j.dry {
+		if err := j.awaitNoVolumes(ctx, instance); err != nil {
+			return err
+		}
+	}
+	if err := j.sync(ctx, instance.Name, nil, []schema.GroupVersionKind{addon.IngressKind()}); err != nil {
+		return err
+	}
+	for _, release := range slices.Backward(instance.Releases) {
+		if err := j.uninstall(ctx, helm.Removal{Name: release.Name, Namespace: instance.Namespace, Owner: j.owner(instance.Name), Purge: removal.Purge}); err != nil {
+			return err
+		}
+	}
+	if !instance.HasRole() {
+		return nil
+	}
+	return j.InAWS(ctx, func(target *eks.Cluster) error { return target.RemovePodRole(ctx, podRole(instance)) })
+}
+
+func (j *Job) uninstall(ctx context.Context, removal helm.Removal) error {
+	if j.dry {
+		detail := "its CRDs and volumes are kept"
+		if removal.Purge {
+			detail = "with its CRDs, their objects, and its volumes"
+		}
+		j.plan(api.ChangeDelete, kindRelease, removal.Namespace+"/"+removal.Name, detail)
+		return nil
+	}
+	client, err := j.kube(ctx)
+	if err != nil {
+		return err
+	}
+	done, kept, err := j.deployer.Helm.Uninstall(ctx, client, removal)
+	j.Done, j.Kept = append(j.Done, done...), append(j.Kept, kept...)
+	return err
+}
+
+const kindRelease = "Helm release"

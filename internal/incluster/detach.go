@@ -1,0 +1,178 @@
+package incluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/cluster"
+	"github.com/slipway-eks/slipway/internal/eks"
+	"github.com/slipway-eks/slipway/internal/helm"
+	"github.com/slipway-eks/slipway/internal/kube"
+)
+
+// PreviewDetach says what a detach removes and keeps. The job must be dry.
+func (j *Job) PreviewDetach(ctx context.Context, addons cluster.Addons) (cluster.Inventory, error) {
+	if err := j.Detach(ctx); err != nil {
+		return cluster.Inventory{}, err
+	}
+	var report cluster.Inventory
+	for _, mapping := range j.revoked {
+		report.Owned = append(report.Owned, api.Resource{Kind: kindMapping, ID: mapping.ARN})
+	}
+	for _, change := range j.Planned {
+		if change.Action == api.ChangeDelete {
+			report.Owned = append(report.Owned, api.Resource{Kind: change.Kind, ID: change.Name})
+		}
+	}
+	if err := errors.Join(j.keepAddons(ctx, addons), j.keepControllersWork(ctx)); err != nil {
+		return report, err
+	}
+	if j.record.IsManaged() {
+		if err := j.keepInfrastructure(ctx, report.Owned); err != nil {
+			return report, err
+		}
+	}
+	report.Kept = j.Kept
+	return report, nil
+}
+
+func (j *Job) keepAddons(ctx context.Context, addons cluster.Addons) error {
+	client, err := j.reachable(ctx)
+	if err != nil {
+		return err
+	}
+	var releases []helm.Installed
+	if client != nil {
+		if releases, err = helm.List(ctx, client); err != nil {
+			return err
+		}
+	}
+	for _, release := range releases {
+		if release.Owner.ClusterID == j.record.ID {
+			j.keep(kindRelease, release.Namespace+"/"+release.Name, "it keeps running")
+		}
+	}
+	for _, instance := range addons {
+		if instance.HasRole() {
+			_, name, _ := strings.Cut(podRole(instance).ARN(j.record), "/")
+			j.keep(string(eks.KindRole), name, "the addon "+instance.Name+" needs it")
+		}
+		if expose := instance.Config.Expose; expose != nil {
+			j.keep("Ingress", expose.Host, "it serves the addon "+instance.Name)
+		}
+	}
+	return nil
+}
+
+func (j *Job) keepInfrastructure(ctx context.Context, removed []api.Resource) error {
+	return j.InAWS(ctx, func(target *eks.Cluster) error {
+		inventory, err := target.Inventory(ctx)
+		for _, resource := range inventory.Owned {
+			listed := func(other api.Resource) bool { return other.ID == resource.ID && other.Kind == resource.Kind }
+			if !slices.ContainsFunc(slices.Concat(removed, j.Kept), listed) {
+				j.keep(resource.Kind, resource.ID, "the cluster keeps its infrastructure, which is billed")
+			}
+		}
+		return err
+	})
+}
+
+// Detach removes Slipway's access and its records, and leaves all else running.
+func (j *Job) Detach(ctx context.Context) error {
+	client, err := j.reachable(ctx)
+	if err != nil {
+		return err
+	}
+	if client != nil {
+		if err := checkUID(ctx, client, j.record); err != nil {
+			return err
+		}
+	}
+	if err := j.RemoveAccess(ctx, j.record.IsManaged()); err != nil || client == nil {
+		return err
+	}
+	// The loser of two imports at once has nothing in the namespace, which is the winner's.
+	mirror, err := ReadMirror(ctx, client)
+	if err != nil || mirror.secret != nil && mirror.ID != j.record.ID {
+		return err
+	}
+	if !j.dry {
+		if err := releaseObjects(ctx, client); err != nil {
+			return err
+		}
+	}
+	if j.record.IsManaged() {
+		return j.releaseMirror(ctx, client, mirror)
+	}
+	return j.removeRecords(ctx, client, mirror)
+}
+
+func (j *Job) removeRecords(ctx context.Context, client *kube.Client, mirror Mirror) error {
+	foreign, err := foreignObject(ctx, client)
+	if err != nil {
+		return err
+	}
+	if foreign != "" {
+		j.keep("Namespace", kube.SystemNamespace, "it holds "+foreign+", which is not Slipway's")
+	}
+	if j.dry {
+		if mirror.secret != nil {
+			j.plan(api.ChangeDelete, "Secret", kube.SystemNamespace+"/"+mirrorName, "")
+		}
+		if mirror.secret != nil && foreign == "" {
+			j.plan(api.ChangeDelete, "Namespace", kube.SystemNamespace, "")
+		}
+		return nil
+	}
+	if err := j.awsAuth(client).DeleteLedger(ctx); err != nil {
+		return err
+	}
+	err = client.Typed.CoreV1().Secrets(kube.SystemNamespace).Delete(ctx, mirrorName, metav1.DeleteOptions{})
+	if foreign == "" && (err == nil || apierrors.IsNotFound(err)) {
+		err = client.Typed.CoreV1().Namespaces().Delete(ctx, kube.SystemNamespace, metav1.DeleteOptions{})
+		if err == nil && j.record.WhyOff(api.ControllerNamespace) == "" {
+			err = finalizeNamespace(ctx, client)
+		}
+	}
+	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+		return fmt.Errorf("deleting Slipway's records in %s: %w", kube.SystemNamespace, err)
+	}
+	j.Done = append(j.Done, "deleted Slipway's records")
+	return nil
+}
+
+// foreignObject names something in Slipway's namespace that deleting it would lose, or returns "".
+func foreignObject(ctx context.Context, client *kube.Client) (string, error) {
+	// An aggregated API that is down leaves a gap in the list, and an error beside it.
+	groups, err := client.Typed.Discovery().ServerPreferredNamespacedResources()
+	if len(groups) == 0 {
+		return "", fmt.Errorf("listing the cluster's kinds: %w", err)
+	}
+	for _, group := range groups {
+		version, _ := schema.ParseGroupVersion(group.GroupVersion) // The server wrote it.
+		for _, resource := range group.APIResources {
+			if !slices.Contains(resource.Verbs, "delete") || !slices.Contains(resource.Verbs, "list") || resource.Kind == "Event" || resource.Kind == "Lease" {
+				continue
+			}
+			found, err := client.Dynamic.Resource(version.WithResource(resource.Name)).Namespace(kube.SystemNamespace).List(ctx, metav1.ListOptions{Limit: 20})
+			if err != nil {
+				return "", fmt.Errorf("listing the %s in %s: %w", resource.Name, kube.SystemNamespace, err)
+			}
+			for _, object := range found.Items {
+				name := resource.Kind + " " + object.GetName()
+				if object.GetLabels()[api.KeyClusterID] == "" && name != "ServiceAccount default" && name != "ConfigMap kube-root-ca.crt" {
+					return "the " + name, nil
+				}
+			}
+		}
+	}
+	return "", nil
+}

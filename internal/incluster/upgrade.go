@@ -1,0 +1,191 @@
+package incluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/tools/pager"
+
+	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/addon"
+	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
+	"github.com/slipway-eks/slipway/internal/cluster"
+	"github.com/slipway-eks/slipway/internal/eks"
+	"github.com/slipway-eks/slipway/internal/helm"
+	"github.com/slipway-eks/slipway/internal/kube"
+	"github.com/slipway-eks/slipway/internal/upgrade"
+)
+
+// labelEKSNodeGroup is on each node of a managed node group, with the group's name in EKS.
+const labelEKSNodeGroup = "eks.amazonaws.com/nodegroup"
+
+// ObserveUpgrade reads how far a cluster's parts have come. It reads nothing if only addons move.
+func (j *Job) ObserveUpgrade(ctx context.Context, u cluster.Upgrade) (observed upgrade.Observed, err error) {
+	if u.To == "" {
+		return observed, nil
+	}
+	err = j.InAWS(ctx, func(target *eks.Cluster) error {
+		observed, err = target.Versions(ctx)
+		return err
+	})
+	if err != nil {
+		return observed, err
+	}
+	if reached := observed.Reached(); reached.Compare(u.To) > 0 {
+		return observed, api.Errorf(api.Refused, "the control plane has reached %s, and cannot go back to %s: ask for %[1]s or later", reached, u.To)
+	}
+	observed.Unpinned = j.infrastructure.NodeImage == cluster.UnpinnedImage
+	observed.Nodes, err = j.nodeVersions(ctx)
+	return observed, err
+}
+
+func (j *Job) eachNode(ctx context.Context, visit func(*corev1.Node)) error {
+	client, err := j.kube(ctx)
+	if err != nil {
+		return err
+	}
+	err = pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return client.Typed.CoreV1().Nodes().List(ctx, options)
+	}).EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+		if node, ok := item.(*corev1.Node); ok {
+			visit(node)
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("listing the nodes: %w", err)
+	}
+	return nil
+}
+
+func (j *Job) nodeVersions(ctx context.Context) (nodes []upgrade.Node, err error) {
+	err = j.eachNode(ctx, func(live *corev1.Node) {
+		node := upgrade.Node{Name: live.Name}
+		if kubelet, err := version.ParseGeneric(live.Status.NodeInfo.KubeletVersion); err == nil {
+			node.Version = api.Version(fmt.Sprintf("%d.%d", kubelet.Major(), kubelet.Minor()))
+		}
+		for _, group := range j.record.Spec.NodeGroups {
+			if live.Labels[labelEKSNodeGroup] == cluster.NodeGroupName(group) {
+				node.NodeGroup = group.Name
+			}
+		}
+		for _, pool := range j.record.Spec.NodePools {
+			if live.Labels[addon.LabelNodePool] == pool.Name {
+				node.NodePool = pool.Name
+			}
+		}
+		nodes = append(nodes, node)
+	})
+	return nodes, err
+}
+
+// GatherEvidence reads what the preflight of an upgrade judges.
+func (j *Job) GatherEvidence(ctx context.Context, observed upgrade.Observed, addons cluster.Addons) (upgrade.Evidence, error) {
+	evidence := upgrade.Evidence{Observed: observed, Addons: addons}
+	client, err := j.kube(ctx)
+	if err != nil {
+		return evidence, err
+	}
+	if evidence.Releases, err = j.storedReleases(ctx, client); err != nil {
+		return evidence, err
+	}
+	if evidence.Budgets, err = j.blockingBudgets(ctx, client); err != nil {
+		return evidence, err
+	}
+	err = j.InAWS(ctx, func(target *eks.Cluster) error {
+		evidence.Insights, err = target.Insights(ctx)
+		return err
+	})
+	return evidence, err
+}
+
+func (j *Job) storedReleases(ctx context.Context, client *kube.Client) ([]upgrade.Release, error) {
+	installed, err := helm.List(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	var releases []upgrade.Release
+	for _, found := range installed {
+		release := upgrade.Release{Name: found.Namespace + "/" + found.Name}
+		if found.Owner.ClusterID == j.record.ID {
+			release.Addon = found.Owner.Addon
+		}
+		objects, err := helm.Stored(ctx, client, found.Namespace, found.Name)
+		if api.TypeOf(err) == api.Failed {
+			release.Unreadable = err.Error()
+		} else if err != nil {
+			return nil, fmt.Errorf("the Helm release %s: %w", release.Name, err)
+		}
+		for _, object := range objects {
+			release.Objects = append(release.Objects, upgrade.Object{Kind: object.GroupVersionKind(), Name: kube.QualifiedName(object)})
+		}
+		releases = append(releases, release)
+	}
+	return releases, nil
+}
+
+func (j *Job) blockingBudgets(ctx context.Context, client *kube.Client) ([]upgrade.Budget, error) {
+	list, err := client.Typed.PolicyV1().PodDisruptionBudgets("").List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("listing the disruption budgets: %w", err)
+	}
+	if !slices.ContainsFunc(list.Items, upgrade.Exhausted) {
+		return nil, nil
+	}
+	nodes, err := j.nodeVersions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var blocking []upgrade.Budget
+	for _, budget := range list.Items {
+		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+		if err != nil || !upgrade.Exhausted(budget) {
+			continue // A selector that cannot be read holds up no eviction.
+		}
+		pods, err := client.Typed.CoreV1().Pods(budget.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector.String()})
+		if err != nil {
+			return nil, fmt.Errorf("listing the pods of the budget %s/%s: %w", budget.Namespace, budget.Name, err)
+		}
+		if found, blocks := upgrade.Blocking(budget, pods.Items, nodes); blocks {
+			blocking = append(blocking, found)
+		}
+	}
+	return blocking, nil
+}
+
+// PreflightUpgrade fails if a finding blocks the way to the next version.
+func (j *Job) PreflightUpgrade(ctx context.Context, at cluster.Checkpoint) error {
+	err := j.InAWS(ctx, func(target *eks.Cluster) error { return target.RefreshInsights(ctx) })
+	if err != nil {
+		// Old insights will do only if trying again would bring no new ones.
+		if failure := api.TypeOf(awscloud.Classify(err)); failure == "" || failure.Transient() {
+			return err
+		}
+		j.Warnings = append(j.Warnings, "EKS's insights may be up to a day old: "+awscloud.Describe(err))
+	}
+	observed, err := j.ObserveUpgrade(ctx, at.Upgrade)
+	if err != nil {
+		return err
+	}
+	evidence, err := j.GatherEvidence(ctx, observed, at.Addons)
+	if err != nil {
+		return err
+	}
+	return j.judge(api.Refused, fmt.Sprintf("the upgrade to %s is blocked", at.Version), upgrade.Preflight(at.Upgrade, at.Version, evidence))
+}
+
+// judge fails with the blockers, and notes the other findings as warnings.
+func (j *Job) judge(kind api.ErrorType, headline string, findings []api.Finding) error {
+	if blocked := upgrade.Blockers(kind, headline, findings); blocked != nil {
+		return blocked
+	}
+	for _, finding := range findings {
+		j.Warnings = append(j.Warnings, finding.ID+": "+finding.Message)
+	}
+	return nil
+}
