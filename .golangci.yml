@@ -22,7 +22,7 @@ linters:
       rules:
         # A method expression puts the receiver before the context.
         - name: context-as-argument
-          arguments: [{allowTypesBefore: "*testing.T,*eks.Cluster,*starter.Client,testing.TB"}]
+          arguments: [{allowTypesBefore: "*testing.T,Cluster,*starter.Client,testing.TB"}]
   exclusions:
     presets: [std-error-handling]
     rules:

@@ -62,7 +62,7 @@ histories: ## add the set SET=NAME to the recorded histories and the golden file
 
 golden: ## add to the golden files of SET=NAME each stored type, with every field filled
 	$(if $(SET),,$(error name the set: make golden SET=NAME))
-	go test -count 1 -run '^TestGolden' ./test/golden ./internal/lifecycle -fill '$(SET)'
+	go test -count 1 -run '^TestGolden' ./test/golden ./internal/lifecycle ./internal/resource -fill '$(SET)'
 
 docs: ## the spec's schema, and the generated parts of docs/spec.md and docs/cli.md
 	go generate ./internal/spec

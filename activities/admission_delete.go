@@ -5,6 +5,7 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
+	"github.com/slipway-eks/slipway/internal/incluster"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
 	"github.com/slipway-eks/slipway/internal/spec"
 )
@@ -58,19 +59,18 @@ func (a *Activities) AdmitDelete(ctx context.Context, in DeleteAdmission) (resul
 	if err := a.Gate.Delete(ctx, in.Stored, request.Action); err != nil {
 		return result, err
 	}
-	var listed Result[cluster.Inventory]
-	switch {
+	var listed cluster.Survey
+	switch job := a.Deployer.Job(*record, in.Stored.Infrastructure, ""); {
 	case request.Action == api.ActionForget:
-		listed.Value.Kept = []api.Resource{{Kind: "cluster", ID: record.Spec.EKSName(),
+		listed.Kept = []api.Resource{{Kind: "cluster", ID: record.Spec.EKSName(),
 			Reason: "forget touches only Temporal: all that is marked " + api.KeyClusterID + "=" + record.ID + " stays, and is billed"}}
 	case request.Action == api.ActionDetach:
-		// Also for a real one: what would stop it is better found while the cluster still takes changes.
-		listed, err = a.PreviewDetach(ctx, Input[cluster.Addons]{Cluster: *record, Infrastructure: in.Stored.Infrastructure, Params: in.Stored.Present()})
+		// A real detach is previewed too, so that what would stop it is found while the cluster still takes changes.
+		listed.Inventory, err = incluster.Detachment(job).Preview(ctx, in.Stored.Present())
 	case request.DryRun:
-		var found Result[cluster.Survey]
-		found, err = a.SurveyCluster(ctx, Input[cluster.Teardown]{Cluster: *record, Infrastructure: in.Stored.Infrastructure, Params: in.Teardown})
-		listed.Value, result.Warnings = found.Value.Inventory, found.Warnings
+		listed, err = incluster.Teardown(job).Survey(ctx, in.Teardown)
+		result.Warnings = job.Warnings
 	}
-	result.Removed, result.Kept = append(result.Removed, listed.Value.Owned...), append(result.Kept, listed.Value.Kept...)
+	result.Removed, result.Kept = append(result.Removed, listed.Owned...), append(result.Kept, listed.Kept...)
 	return result, err
 }

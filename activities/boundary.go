@@ -3,7 +3,6 @@ package activities
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -15,6 +14,7 @@ import (
 	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
 	"github.com/slipway-eks/slipway/internal/fence"
 	"github.com/slipway-eks/slipway/internal/kube"
+	"github.com/slipway-eks/slipway/internal/lifecycle"
 )
 
 // Boundary is the worker interceptor around every activity.
@@ -120,7 +120,7 @@ func heartbeat(ctx context.Context) error {
 const maxMessageBytes = 4000
 
 // Failure is an [api.Error] as Temporal carries it. Temporal does not retry it:
-// if it may pass, the cluster does, and its status says what it waits for.
+// if it is transient, the cluster does, and its status says what it waits for.
 func Failure(failure *api.Error) error { return failureWith(failure, remarks{}) }
 
 func failureWith(failure *api.Error, said remarks) error {
@@ -143,7 +143,7 @@ func details(problems []api.Problem, said remarks) []any {
 	}
 }
 
-// Cause is the inverse of [Failure]. An error that Temporal gave up retrying is Unavailable.
+// Cause is the inverse of [Failure]. An error that Temporal has stopped retrying is Unavailable.
 func Cause(err error) *api.Error {
 	if timeout, ok := errors.AsType[*temporal.TimeoutError](err); ok {
 		return api.Errorf(api.Unavailable, "no worker finished the step in time: %s", timeout.Message())
@@ -162,9 +162,4 @@ func Cause(err error) *api.Error {
 	return cause
 }
 
-func bounded(message string) string {
-	if len(message) <= maxMessageBytes {
-		return message
-	}
-	return strings.ToValidUTF8(message[:maxMessageBytes], "") + "…"
-}
+func bounded(message string) string { return lifecycle.Shorten(message, maxMessageBytes) }

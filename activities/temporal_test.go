@@ -161,7 +161,7 @@ func (s *server) testOrphans(t *testing.T) {
 	defer logFile.Close()
 	news := make(chan api.ControllerStatus)
 	s.serve(t, worker.Options{}, func(w worker.Worker) {
-		w.RegisterActivity(&activities.Watchers{
+		activities.RegisterWatchers(w, &activities.Watchers{
 			Temporal: s.Client, Deployer: incluster.Deployer{Connections: &connect.Pool{AllowContext: func(string) error { return nil }}},
 			// Only a release frees this Lease in time.
 			LeaseDuration: time.Hour, Logger: slog.New(slog.NewTextHandler(logFile, nil)), Limit: 1,

@@ -89,7 +89,7 @@ func (w *Watchers) Watch(parent context.Context, in Input[Watched]) error {
 
 func (w *Watchers) watch(ctx context.Context, stop context.CancelCauseFunc, in Input[Watched], logger *slog.Logger) error {
 	name, info := in.Cluster.Spec.Name, activity.GetInfo(ctx)
-	keeper, err := w.Deployer.Job(in.Cluster, in.Infrastructure, info.WorkflowExecution.RunID).Watcher(ctx, in.Params.Addons, in.Params.Behind)
+	keeper, err := incluster.Watch(w.Deployer.Job(in.Cluster, in.Infrastructure, info.WorkflowExecution.RunID)).Watcher(ctx, in.Params.Addons, in.Params.Behind)
 	if err != nil {
 		return err
 	}

@@ -68,3 +68,6 @@ const (
 	FindingWarning FindingLevel = "Warning"
 	FindingBlocker FindingLevel = "Blocker"
 )
+
+// KnownAfterApply stands in a plan for what AWS has yet to choose, such as the id of a VPC that is still to be made.
+const KnownAfterApply = "(known after apply)"

@@ -15,7 +15,7 @@ type ApplyRequest struct {
 	Purge bool `json:"purge,omitempty"`
 	// Recover takes over a cluster that Slipway managed before its workflow was lost.
 	Recover bool `json:"recover,omitempty"`
-	// UpgradeAddons moves addons to the worker's catalog. A higher version in the spec does so too.
+	// UpgradeAddons moves addons to the worker's catalog, as a higher version in the spec does too, and the cluster to the worker's revision.
 	UpgradeAddons bool `json:"upgradeAddons,omitempty"`
 	// IgnoreFindings holds the ids of findings that are not to block the upgrade. They count until it ends.
 	IgnoreFindings []string `json:"ignoreFindings,omitempty"`

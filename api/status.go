@@ -22,6 +22,10 @@ type Status struct {
 	Version   Version `json:"version"`
 	Region    string  `json:"region"`
 	AccountID string  `json:"accountId"`
+	// Revision says which of Slipway's built-in policies, RBAC rules and default objects the cluster has.
+	Revision int `json:"revision,omitempty"`
+	// AvailableRevision is set if the worker has a newer one, to which an upgrade of addons would move the cluster.
+	AvailableRevision int `json:"availableRevision,omitempty"`
 	// Upgrade is set until the last stage of one has passed its gate.
 	Upgrade *UpgradeStatus `json:"upgrade,omitempty"`
 	// Connection is set once the control plane is up.
@@ -31,7 +35,7 @@ type Status struct {
 	// Steps are those of the running pass, or of the last one.
 	Steps      []Step      `json:"steps"`
 	Conditions []Condition `json:"conditions"`
-	// Warnings are what the last pass left for a person to settle.
+	// Warnings are what the last pass left for a person to deal with.
 	Warnings []string `json:"warnings,omitempty"`
 }
 

@@ -94,7 +94,7 @@ func RunWithMetrics(ctx context.Context, temporal client.Client, namespace strin
 		HeartbeatTimeout: time.Duration(config.Timeouts.Heartbeat), LongestRetryPause: time.Duration(config.Timeouts.Retry),
 		CheckInterval: time.Duration(config.CheckInterval), Catalog: catalog, PassEnded: metrics.pass, HasPausedAttribute: hasPaused,
 	}).Register(steps)
-	steps.RegisterActivity(&activities.Activities{Temporal: temporal, Deployer: deployer, Gate: admission.Gate{Deployer: deployer, Catalog: catalog}})
+	activities.Register(steps, &activities.Activities{Temporal: temporal, Deployer: deployer, Gate: admission.Gate{Deployer: deployer, Catalog: catalog}})
 
 	// A watcher holds its slot for life, so watchers have a queue of their own.
 	watchers := worker.New(temporal, api.WatchTaskQueue, worker.Options{
@@ -103,7 +103,7 @@ func RunWithMetrics(ctx context.Context, temporal client.Client, namespace strin
 		Interceptors:                       []interceptor.WorkerInterceptor{resetGuard},
 		OnFatalError:                       func(err error) { fatal <- err },
 	})
-	watchers.RegisterActivity(&activities.Watchers{
+	activities.RegisterWatchers(watchers, &activities.Watchers{
 		Temporal: temporal, Deployer: deployer, LeaseDuration: time.Duration(config.Timeouts.Lease), Logger: logger, Observe: metrics.drift,
 		Controllers: suite.Suite{Connect: durably(temporal, provider), Allowed: config.Controllers, CheckInterval: time.Duration(config.CheckInterval)}.Run,
 		Limit:       config.maxWatchers(),

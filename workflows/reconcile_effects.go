@@ -1,7 +1,6 @@
 package workflows
 
 import (
-	"context"
 	"math/rand/v2"
 	"time"
 
@@ -22,10 +21,10 @@ func (s *shell) carryOut(effect lifecycle.Effect) {
 	case lifecycle.Answer:
 		s.answers[effect.ID] = effect
 	case lifecycle.Tell:
-		s.postAfter(workflow.ExecuteActivity(s.workflows.asMessage(ctx, "Answer the waiting requests"), act().Tell, effect.Notice), lifecycle.Told{})
+		s.postAfter(start(s.workflows.asMessage(ctx, "Answer the waiting requests"), activities.NameTell, effect.Notice), lifecycle.Told{})
 	case lifecycle.Brief:
 		news := activities.Briefing{Headline: effect.Headline, Waiters: effect.Waiters}
-		s.postAfter(workflow.ExecuteActivity(s.workflows.asCheck(ctx, "Show the waiting requests the step"), act().Brief, news), lifecycle.Briefed{})
+		s.postAfter(start(s.workflows.asCheck(ctx, "Show the waiting requests the step"), activities.NameBrief, news), lifecycle.Briefed{})
 	case lifecycle.RunStage:
 		s.runStage(effect.Stage)
 	case lifecycle.RunAddon:
@@ -83,7 +82,7 @@ func (s *shell) judge(request lifecycle.Requested) {
 	checking := s.workflows.asCheck(s.steady, "Check the request")
 	asked := activities.Admission{Name: s.state.Run.Name, Stored: s.state.Stored, Request: request.Body}
 	if request.Update == api.UpdateDelete {
-		verdict := workflow.ExecuteActivity(checking, act().AdmitDelete, activities.DeleteAdmission{Admission: asked, Teardown: s.state.Teardown})
+		verdict := start(checking, activities.NameAdmitDelete, activities.DeleteAdmission{Admission: asked, Teardown: s.state.Teardown})
 		s.postWhen(func(ctx workflow.Context) lifecycle.Event {
 			var deletion lifecycle.Deletion
 			if err := getWhole(ctx, verdict, &deletion); err != nil {
@@ -93,11 +92,11 @@ func (s *shell) judge(request lifecycle.Requested) {
 		})
 		return
 	}
-	admit := map[string]func(context.Context, activities.Admission) (cluster.Stored, error){
-		api.UpdateApply: act().AdmitApply, api.UpdateInstallAddon: act().AdmitInstallAddon,
-		api.UpdateConfigureAddon: act().AdmitConfigureAddon, api.UpdateDeleteAddon: act().AdmitDeleteAddon,
+	admit := map[string]activities.Name[activities.Admission, cluster.Stored]{
+		api.UpdateApply: activities.NameAdmitApply, api.UpdateInstallAddon: activities.NameAdmitInstallAddon,
+		api.UpdateConfigureAddon: activities.NameAdmitConfigureAddon, api.UpdateDeleteAddon: activities.NameAdmitDeleteAddon,
 	}[request.Update]
-	verdict := workflow.ExecuteActivity(checking, admit, asked)
+	verdict := start(checking, admit, asked)
 	s.postWhen(func(ctx workflow.Context) lifecycle.Event {
 		var next cluster.Stored
 		if err := getWhole(ctx, verdict, &next); err != nil {
@@ -108,7 +107,7 @@ func (s *shell) judge(request lifecycle.Requested) {
 }
 
 func (s *shell) recall() {
-	memory := workflow.ExecuteActivity(s.workflows.asMessage(s.steady, "Take the state back from the latest run"), act().Recall, s.state.Run.Name)
+	memory := start(s.workflows.asMessage(s.steady, "Take the state back from the latest run"), activities.NameRecall, s.state.Run.Name)
 	s.postWhen(func(ctx workflow.Context) lifecycle.Event {
 		var recalled lifecycle.Recalled
 		if err := getWhole(ctx, memory, &recalled.Memory); err != nil {

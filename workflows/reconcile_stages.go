@@ -9,6 +9,7 @@ import (
 
 	"github.com/slipway-eks/slipway/activities"
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/blueprint"
 	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
 )
@@ -29,26 +30,21 @@ func (s *shell) runStage(stage lifecycle.Stage) {
 			return lifecycle.StageEnded{Infrastructure: found}
 		})
 	case lifecycle.StageUnwatch, lifecycle.StageSilence:
-		input := activities.Input[int64]{Cluster: record.Only(), Params: state.WatchEpoch}
-		endStage(s, workflow.ExecuteActivity(s.workflows.asCheck(s.inPass(), "Stop the watcher"), act().StopWatcher, input), plainEnd[activities.Done])
+		endStage(s, startStep(s.workflows.asCheck(s.inPass(), "Stop the watcher"), blueprint.StopWatcher, s.pass(), state.WatchEpoch), plainEnd[activities.Done])
 	case lifecycle.StageUpgrade:
 		input := UpgradeInput{Pass: most, Desired: state.Desired, Underway: state.Underway(), Upgrade: *state.Upgrade, OnlyUnfinished: state.Run.Pass.OnlyUnfinished}
 		s.upgrade = s.startChild("upgrade/"+name, "Upgrade "+name, api.WorkflowUpgradeCluster, input)
 		endStage(s, s.upgrade, func(result UpgradeResult) lifecycle.StageEnded { return lifecycle.StageEnded{Held: result.Held} })
 	case lifecycle.StageCheck:
-		endStage(s, workflow.ExecuteActivity(s.workflows.asCheck(s.inPass(), "Check for drift"), act().CheckDrift, state.Checked()),
+		endStage(s, start(s.workflows.asCheck(s.inPass(), "Check for drift"), activities.NameCheckDrift, state.Checked()),
 			func(found activities.Check) lifecycle.StageEnded {
 				return lifecycle.StageEnded{Comparison: found.Comparison, Version: found.Version}
 			})
 	case lifecycle.StageRecord:
-		input := activities.Input[cluster.Mirrored]{
-			Cluster: record.Only(), Infrastructure: state.Infrastructure, Params: cluster.Mirrored{Desired: state.Desired, Underway: state.Underway()},
-		}
 		recording := workflow.WithWaitForCancellation(s.workflows.asCheck(s.inPass(), "Record what is under way in the cluster"), true)
-		endStage(s, workflow.ExecuteActivity(recording, act().MirrorSpec, input), plainEnd[activities.Done])
+		endStage(s, startStep(recording, blueprint.MirrorSpec, s.pass(), cluster.Mirrored{Desired: state.Desired, Underway: state.Underway()}), plainEnd[activities.Done])
 	case lifecycle.StageSurvey, lifecycle.StageResurvey:
-		input := activities.Input[cluster.Teardown]{Cluster: most.Cluster, Infrastructure: state.Infrastructure, Params: state.Teardown}
-		endStage(s, workflow.ExecuteActivity(s.workflows.asStep(s.inPass(), lifecycle.StepSurvey), act().SurveyCluster, input),
+		endStage(s, startStep(s.workflows.asStep(s.inPass(), blueprint.TitleSurvey), blueprint.SurveyCluster, most, state.Teardown),
 			func(result activities.Result[cluster.Survey]) lifecycle.StageEnded {
 				return lifecycle.StageEnded{Survey: result.Value, Warnings: result.Warnings}
 			})
@@ -56,7 +52,7 @@ func (s *shell) runStage(stage lifecycle.Stage) {
 		input := DrainInput{Pass: most, Addons: state.Present(), Doomed: state.Run.Pass.Survey.Doomed}
 		endStage(s, s.startChild("drain/"+name, "Drain "+name, api.WorkflowDrainCluster, input), plainEnd[activities.None])
 	case lifecycle.StageDestroy:
-		input := DestroyInput{Pass: s.pass(cluster.PartNodePools, cluster.PartZones), Teardown: state.Teardown}
+		input := DestroyInput{Pass: s.pass(cluster.PartNodePools, cluster.PartZones), Teardown: state.Teardown, Kinds: blueprint.Kinds()}
 		endStage(s, s.startChild("destroy/"+name, "Destroy "+name, api.WorkflowDestroyCluster, input),
 			func(kept []api.Resource) lifecycle.StageEnded { return lifecycle.StageEnded{Kept: kept} })
 	case lifecycle.StageDetach:
@@ -79,15 +75,8 @@ func endStage[Result any](s *shell, work workflow.Future, ended func(Result) lif
 }
 
 func (s *shell) runAddon(index int, job lifecycle.AddonJob) {
-	parts := []cluster.Part{cluster.PartZones}
-	switch job.Name {
-	case api.AddonAWSAuth:
-		parts = append(parts, cluster.PartAccess)
-	case api.AddonKarpenter:
-		parts = append(parts, cluster.PartNodePools)
-	}
 	var child workflow.Future
-	if name, pass := s.state.Run.Name, s.pass(parts...); job.Removal != nil {
+	if name, pass := s.state.Run.Name, s.pass(blueprint.AddonParts(job.Name)...); job.Removal != nil {
 		id := fmt.Sprintf("remove-addon/%s/%s/%d", name, job.Name, index)
 		child = s.startChild(id, "Delete the addon "+job.Name+" of "+name, api.WorkflowRemoveAddon, RemoveInput{pass, *job.Removal})
 	} else {

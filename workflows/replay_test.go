@@ -10,11 +10,14 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
+
+	"github.com/slipway-eks/slipway/activities"
 )
 
 // namingReplayer notes which workflows there are.
@@ -28,6 +31,16 @@ func (r *namingReplayer) RegisterWorkflowWithOptions(function any, options workf
 	r.WorkflowReplayer.RegisterWorkflowWithOptions(function, options)
 }
 
+// activityNames notes which activities there are.
+type activityNames struct {
+	worker.ActivityRegistry
+	names []string
+}
+
+func (r *activityNames) RegisterActivityWithOptions(_ any, options activity.RegisterOptions) {
+	r.names = append(r.names, options.Name)
+}
+
 // A change that fails here would break the clusters that are running. Guard it with workflow.GetVersion.
 func TestRecordedHistoriesReplay(t *testing.T) {
 	plain, unmade := worker.NewWorkflowReplayerWithOptions(worker.WorkflowReplayerOptions{Interceptors: []interceptor.WorkerInterceptor{&SignalOrder{}}})
@@ -35,6 +48,9 @@ func TestRecordedHistoriesReplay(t *testing.T) {
 	replayer := &namingReplayer{WorkflowReplayer: plain}
 	// Not the settings of the recording, which must make no difference.
 	(&Workflows{HeartbeatTimeout: time.Hour, CheckInterval: time.Hour}).Register(replayer)
+	registered := &activityNames{}
+	activities.Register(registered, nil)
+	activities.RegisterWatchers(registered, nil)
 	files, err := filepath.Glob("testdata/histories/*/*.json.gz")
 	require.NoError(t, err)
 	for _, name := range replayer.names {
@@ -49,6 +65,11 @@ func TestRecordedHistoriesReplay(t *testing.T) {
 			require.NoError(t, err)
 			history, err := client.HistoryFromJSON(unpacked, client.HistoryJSONOptions{})
 			require.NoError(t, err)
+			for _, event := range history.GetEvents() {
+				if scheduled := event.GetActivityTaskScheduledEventAttributes(); scheduled != nil {
+					require.Contains(t, registered.names, scheduled.GetActivityType().GetName(), "a task that a release left pending would never run")
+				}
+			}
 			// A history does not hold its workflow's id, so the file's comment does.
 			options := worker.ReplayWorkflowHistoryOptions{OriginalExecution: workflow.Execution{ID: unpacked.Comment}}
 			require.NoError(t, replayer.ReplayWorkflowHistoryWithOptions(log.NewStructuredLogger(slog.New(slog.DiscardHandler)), history, options))

@@ -1,7 +1,6 @@
 package workflows
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
@@ -24,14 +23,14 @@ func (w *Workflows) ApplyCluster(ctx workflow.Context, input json.RawMessage) (*
 	if err != nil {
 		return nil, err
 	}
-	result, err := r.run(ctx, "Submit the spec", act().SubmitApply, input)
+	result, err := r.run(ctx, "Submit the spec", activities.NameSubmitApply, input)
 	return result.Status, err
 }
 
 // PlanCluster takes an [api.ApplyRequest], and returns what applying it would do. It writes nothing.
 func (w *Workflows) PlanCluster(ctx workflow.Context, input json.RawMessage) (api.Plan, error) {
 	var plan api.Plan
-	err := workflow.ExecuteActivity(w.asCheck(ctx, "Compare the spec with the cluster"), act().Plan, input).Get(ctx, &plan)
+	err := start(w.asCheck(ctx, "Compare the spec with the cluster"), activities.NamePlan, input).Get(ctx, &plan)
 	return plan, fail(err)
 }
 
@@ -44,16 +43,16 @@ func (w *Workflows) DeleteCluster(ctx workflow.Context, input json.RawMessage) (
 	}
 	if workflow.GetVersion(ctx, "bound-delete", workflow.DefaultVersion, 1) == 1 {
 		// Without the id, a late second attempt could delete a newer cluster of that name.
-		if err := workflow.ExecuteActivity(w.asCheck(ctx, "Find the cluster"), act().BindDelete, input).Get(ctx, &input); err != nil {
+		if err := start(w.asCheck(ctx, "Find the cluster"), activities.NameBindDelete, input).Get(ctx, &input); err != nil {
 			return nil, fail(err)
 		}
 		ctx = r.outlastCancel()
 	}
-	result, err := r.run(ctx, "Submit the request", act().SubmitDelete, input)
+	result, err := r.run(ctx, "Submit the request", activities.NameSubmitDelete, input)
 	if err != nil || result.Deleted.DryRun {
 		return result.Deleted, err
 	}
-	err = workflow.ExecuteActivity(w.asMessage(ctx, "Wait for the cluster's workflow to end"), act().AwaitEnd, result.From).Get(ctx, nil)
+	err = start(w.asMessage(ctx, "Wait for the cluster's workflow to end"), activities.NameAwaitEnd, result.From).Get(ctx, nil)
 	return result.Deleted, fail(err)
 }
 
@@ -66,8 +65,6 @@ type request struct {
 	outcomes  workflow.ReceiveChannel
 	outcome   *lifecycle.Outcome
 }
-
-type submitFunc func(context.Context, json.RawMessage) (api.Accepted, error)
 
 func (w *Workflows) newRequest(ctx workflow.Context) (*request, error) {
 	r := &request{workflows: w, root: ctx, outcomes: workflow.GetSignalChannel(ctx, activities.SignalOutcome)}
@@ -93,7 +90,7 @@ func (r *request) answered() bool {
 	return r.outcome != nil || r.outcomes.ReceiveAsync(&r.outcome) && r.outcome != nil
 }
 
-func (r *request) run(ctx workflow.Context, summary string, submit submitFunc, input json.RawMessage) (lifecycle.Outcome, error) {
+func (r *request) run(ctx workflow.Context, summary string, submit activities.Name[json.RawMessage, api.Accepted], input json.RawMessage) (lifecycle.Outcome, error) {
 	defer func() { r.page.ended = true; r.show() }()
 	err := r.submit(ctx, summary, submit, input)
 	if preview := r.accepted.DryRun; preview != nil {
@@ -116,12 +113,12 @@ func (r *request) run(ctx workflow.Context, summary string, submit submitFunc, i
 }
 
 // submit tries again for as long as the cluster is busy with other requests.
-func (r *request) submit(ctx workflow.Context, summary string, submit submitFunc, input json.RawMessage) error {
+func (r *request) submit(ctx workflow.Context, summary string, submit activities.Name[json.RawMessage, api.Accepted], input json.RawMessage) error {
 	options := workflow.GetActivityOptions(r.workflows.asCheck(ctx, summary))
 	// A crowd that came at once must not come back at once.
 	spread := 0.5 + float64(crc32.ChecksumIEEE([]byte(workflow.GetInfo(ctx).OriginalRunID))%100)/100
-	for try, start := 1, workflow.Now(ctx); ; try++ {
-		submitted := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), submit, input)
+	for try, began := 1, workflow.Now(ctx); ; try++ {
+		submitted := start(workflow.WithActivityOptions(ctx, options), submit, input)
 		if r.supersededBefore(ctx, submitted) {
 			return nil
 		}
@@ -129,7 +126,7 @@ func (r *request) submit(ctx workflow.Context, summary string, submit submitFunc
 		switch {
 		case !isOfType(err, api.Busy):
 			return err
-		case workflow.Now(ctx).Sub(start) > turnPatience:
+		case workflow.Now(ctx).Sub(began) > turnPatience:
 			return failf(api.Unavailable, "the cluster was too busy with other requests to take this one within %s, and it changes nothing", turnPatience)
 		}
 		options.ActivityID = fmt.Sprint(activities.RetryPrefix, try)
@@ -173,7 +170,7 @@ func (r *request) awaitOutcome(ctx workflow.Context) error {
 			return err
 		}
 		looking := r.workflows.asMessage(ctx, "Check that the cluster is still there")
-		if err := workflow.ExecuteActivity(looking, act().CheckCluster, r.accepted).Get(ctx, nil); err != nil {
+		if err := start(looking, activities.NameCheckCluster, r.accepted).Get(ctx, nil); err != nil {
 			return err
 		}
 	}

@@ -1,7 +1,6 @@
 package workflows
 
 import (
-	"context"
 	"strings"
 
 	"go.temporal.io/sdk/workflow"
@@ -15,12 +14,12 @@ import (
 
 // SyncLoadBalancer makes, mends or deletes one Service's load balancer.
 func (w *Workflows) SyncLoadBalancer(ctx workflow.Context, in activities.Input[activities.Change[cloud.LoadBalancer]]) (cloud.LoadBalancerStatus, error) {
-	return syncObject(ctx, w, in, "load balancer", act().EnsureLoadBalancer, act().DeleteLoadBalancer)
+	return syncObject(ctx, w, in, "load balancer", activities.NameEnsureLoadBalancer, activities.NameDeleteLoadBalancer)
 }
 
 // SyncVolume makes, grows or deletes one claim's volume.
 func (w *Workflows) SyncVolume(ctx workflow.Context, in activities.Input[activities.Change[cloud.VolumeRequest]]) (cloud.Volume, error) {
-	return syncObject(ctx, w, in, "volume", act().EnsureVolume, act().DeleteVolume)
+	return syncObject(ctx, w, in, "volume", activities.NameEnsureVolume, activities.NameDeleteVolume)
 }
 
 // SyncDNSResult is the result of SyncDNS.
@@ -31,23 +30,23 @@ type SyncDNSResult struct {
 // SyncDNS changes records in one zone.
 func (w *Workflows) SyncDNS(ctx workflow.Context, in activities.Input[activities.ZoneChange]) (result SyncDNSResult, err error) {
 	if err = checkSyncID(ctx, in.Cluster.Spec.Name); err == nil {
-		err = workflow.ExecuteActivity(w.asStep(ctx, "Change the records"), act().ChangeRecords, in).Get(ctx, &result.Refused)
+		err = start(w.asStep(ctx, "Change the records"), activities.NameChangeRecords, in).Get(ctx, &result.Refused)
 	}
 	return result, fail(err)
 }
 
 func syncObject[Want, Made any](
 	ctx workflow.Context, w *Workflows, in activities.Input[activities.Change[Want]], what string,
-	ensure func(context.Context, activities.Input[Want]) (Made, error), remove func(context.Context, activities.Input[cloud.Object]) error,
+	ensure activities.Name[activities.Input[Want], Made], remove activities.Name[activities.Input[cloud.Object], activities.None],
 ) (made Made, err error) {
 	switch err = checkSyncID(ctx, in.Cluster.Spec.Name); {
 	case err != nil:
 	case in.Params.Ensure != nil:
 		input := activities.Input[Want]{Cluster: in.Cluster, Infrastructure: in.Infrastructure, Params: *in.Params.Ensure}
-		err = workflow.ExecuteActivity(w.asStep(ctx, "Make or mend the "+what), ensure, input).Get(ctx, &made)
+		err = start(w.asStep(ctx, "Make or mend the "+what), ensure, input).Get(ctx, &made)
 	case in.Params.Delete != nil:
 		input := activities.Input[cloud.Object]{Cluster: in.Cluster, Infrastructure: in.Infrastructure, Params: *in.Params.Delete}
-		err = workflow.ExecuteActivity(w.asStep(ctx, "Delete the "+what), remove, input).Get(ctx, nil)
+		err = start(w.asStep(ctx, "Delete the "+what), remove, input).Get(ctx, nil)
 	}
 	return made, fail(err)
 }

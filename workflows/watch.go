@@ -37,9 +37,8 @@ func (w *Workflows) WatchCluster(ctx workflow.Context, in WatchInput) error {
 		// Attempts add up over the years, so the pause between them must not grow.
 		RetryPolicy: &temporal.RetryPolicy{InitialInterval: time.Second, BackoffCoefficient: 1},
 	})
-	var watchers *activities.Watchers
 	input := activities.Input[activities.Watched]{Cluster: in.Cluster, Infrastructure: in.Infrastructure, Params: in.Watched}
-	err := workflow.ExecuteActivity(ctx, watchers.Watch, input).Get(ctx, nil)
+	err := start(ctx, activities.NameWatch, input).Get(ctx, nil)
 	if timeout, ok := errors.AsType[*temporal.TimeoutError](err); ok && timeout.TimeoutType() == enums.TIMEOUT_TYPE_SCHEDULE_TO_START {
 		return failf(typeNoRoom, "no worker had room for the watcher within %s", lifecycle.WatcherPatience)
 	}

@@ -1,8 +1,8 @@
-// Package workflows holds the order of Slipway's steps. It is deterministic and does no I/O.
+// Package workflows runs Slipway's steps in Temporal. It is deterministic and does no I/O.
 //
 // ApplyCluster and DeleteCluster hand a request to ReconcileCluster, the one
 // workflow that owns a cluster, and wait for its word. ReconcileCluster carries out
-// what package lifecycle decides, and runs the others as children, each a graph of activities.
+// what package lifecycle decides, and runs the others as children, each of which runs a blueprint.
 package workflows
 
 import (
@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-eks/slipway/activities"
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/addon"
+	"github.com/slipway-eks/slipway/internal/blueprint"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
 )
 
@@ -70,11 +71,18 @@ func (w *Workflows) Register(registry worker.WorkflowRegistry) {
 	register(api.WorkflowSyncVolume, guard(w.SyncVolume, refuseWork))
 }
 
-// act only names activities: the worker holds the real ones.
-func act() *activities.Activities { return nil }
+// start schedules an activity by its name.
+func start[In, Out any](ctx workflow.Context, name activities.Name[In, Out], in In) workflow.Future {
+	return workflow.ExecuteActivity(ctx, string(name), in)
+}
+
+// startStep schedules a single step outside any blueprint.
+func startStep[Params, Value any](ctx workflow.Context, action blueprint.Action[Params, Value], pass Pass, params Params) workflow.Future {
+	return workflow.ExecuteActivity(ctx, string(action), activities.Input[Params]{Cluster: pass.Cluster, Infrastructure: pass.Infrastructure, Params: params})
+}
 
 // asStep is for work on a cluster. After eight attempts, by default a minute and a half, the
-// step gives up, so that the status can name the cause, and the cluster tries again later.
+// step fails, so that the status can name the cause, and the cluster tries again later.
 func (w *Workflows) asStep(ctx workflow.Context, summary string) workflow.Context {
 	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		Summary: summary,

@@ -10,44 +10,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/blueprint"
 )
 
-// The rules are spelt out, not aggregated: any chart could widen an aggregated role.
-
-func rule(verbs []string, group string, resources ...string) rbacv1.PolicyRule {
-	return rbacv1.PolicyRule{Verbs: verbs, APIGroups: []string{group}, Resources: resources}
-}
-
-func adminRules() []rbacv1.PolicyRule {
-	all := []string{"*"}
-	return []rbacv1.PolicyRule{rule(all, "*", "*"), {Verbs: all, NonResourceURLs: all}}
-}
-
-// viewerRules leave out Secrets, and the subresources that open a shell or a proxy with a mere "get".
-func viewerRules() []rbacv1.PolicyRule {
-	read := []string{"get", "list", "watch"}
-	return []rbacv1.PolicyRule{
-		rule(read, "", "configmaps", "endpoints", "events", "limitranges", "namespaces", "nodes", "persistentvolumeclaims",
-			"persistentvolumes", "pods", "pods/log", "replicationcontrollers", "resourcequotas", "serviceaccounts", "services"),
-		{Verbs: read, Resources: []string{"*"}, APIGroups: []string{
-			"apiextensions.k8s.io", "apps", "autoscaling", "batch", "discovery.k8s.io", "elbv2.k8s.aws", "events.k8s.io",
-			"karpenter.k8s.aws", "karpenter.sh", "metrics.k8s.io", "networking.k8s.io", "policy", "scheduling.k8s.io", "storage.k8s.io",
-		}},
+func rules(builtIn []blueprint.Rule) (converted []rbacv1.PolicyRule) {
+	for _, rule := range builtIn {
+		converted = append(converted, rbacv1.PolicyRule(rule))
 	}
-}
-
-// editorRules leave out RBAC, impersonation, tokens of service accounts, Endpoints and the namespace itself.
-func editorRules() []rbacv1.PolicyRule {
-	write := []string{"get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"}
-	return []rbacv1.PolicyRule{
-		rule(write, "", "configmaps", "persistentvolumeclaims", "pods", "secrets", "serviceaccounts", "services"),
-		rule([]string{"get", "create"}, "", "pods/attach", "pods/eviction", "pods/exec", "pods/portforward"),
-		rule(write, "apps", "daemonsets", "deployments", "deployments/scale", "replicasets", "replicasets/scale", "statefulsets", "statefulsets/scale"),
-		rule(write, "autoscaling", "horizontalpodautoscalers"),
-		rule(write, "batch", "cronjobs", "jobs"),
-		rule(write, "networking.k8s.io", "ingresses", "networkpolicies"),
-		rule(write, "policy", "poddisruptionbudgets"),
-	}
+	return converted
 }
 
 // RoleName names the ClusterRole of an access role, and its bindings.
@@ -68,7 +38,7 @@ func RBACKinds() []schema.GroupVersionKind {
 }
 
 // RBAC builds Slipway's ClusterRoles and their bindings.
-func RBAC(editorNamespaces []string) ([]*unstructured.Unstructured, error) {
+func RBAC(builtIns blueprint.BuiltIns, editorNamespaces []string) ([]*unstructured.Unstructured, error) {
 	kind := func(name string) metav1.TypeMeta {
 		return metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: name}
 	}
@@ -79,9 +49,9 @@ func RBAC(editorNamespaces []string) ([]*unstructured.Unstructured, error) {
 		return rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: RoleName(role)}
 	}
 	typed := []runtime.Object{
-		&rbacv1.ClusterRole{TypeMeta: kind("ClusterRole"), ObjectMeta: named(api.RoleAdmin, ""), Rules: adminRules()},
-		&rbacv1.ClusterRole{TypeMeta: kind("ClusterRole"), ObjectMeta: named(api.RoleEditor, ""), Rules: editorRules()},
-		&rbacv1.ClusterRole{TypeMeta: kind("ClusterRole"), ObjectMeta: named(api.RoleViewer, ""), Rules: viewerRules()},
+		&rbacv1.ClusterRole{TypeMeta: kind("ClusterRole"), ObjectMeta: named(api.RoleAdmin, ""), Rules: rules(builtIns.Admin)},
+		&rbacv1.ClusterRole{TypeMeta: kind("ClusterRole"), ObjectMeta: named(api.RoleEditor, ""), Rules: rules(builtIns.Editor)},
+		&rbacv1.ClusterRole{TypeMeta: kind("ClusterRole"), ObjectMeta: named(api.RoleViewer, ""), Rules: rules(builtIns.Viewer)},
 		&rbacv1.ClusterRoleBinding{TypeMeta: kind("ClusterRoleBinding"), ObjectMeta: named(api.RoleAdmin, ""),
 			RoleRef: ref(api.RoleAdmin), Subjects: subjects(api.RoleAdmin)},
 		&rbacv1.ClusterRoleBinding{TypeMeta: kind("ClusterRoleBinding"), ObjectMeta: named(api.RoleViewer, ""),

@@ -5,6 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/blueprint"
 	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
@@ -26,7 +27,7 @@ func karpenterObjects(record cluster.Record, infrastructure cluster.Infrastructu
 	class := object{kind: nodeClassKind(), name: nodeClassName, spec: newNodeClass(record, infrastructure)}
 	var pools []object
 	for _, pool := range record.Spec.NodePools {
-		pools = append(pools, object{kind: nodePoolKind(), name: pool.Name, spec: newNodePool(pool, held)})
+		pools = append(pools, object{kind: nodePoolKind(), name: pool.Name, spec: newNodePool(pool, blueprint.BuiltInsOf(record.Revision), held)})
 	}
 	if held {
 		// The hold has to be there before the image changes.
@@ -73,7 +74,7 @@ func newNodeClass(record cluster.Record, infrastructure cluster.Infrastructure) 
 		Images:          []selectorTerm{{Alias: "al2023@" + infrastructure.NodeImage}},
 		SecurityGroups:  []selectorTerm{{ID: infrastructure.ControlPlane.SecurityGroupID}},
 		Metadata:        metadataOptions{Tokens: "required", HopLimit: 1},
-		Disks:           []blockDevice{{"/dev/xvda", volume{Size: "50Gi", Type: "gp3", Encrypted: true, DeleteOnTermination: true}}},
+		Disks:           []blockDevice{{"/dev/xvda", volume{Size: blueprint.BuiltInsOf(record.Revision).PoolDisk, Type: "gp3", Encrypted: true, DeleteOnTermination: true}}},
 		Tags:            record.Tags(),
 	}
 	for _, subnet := range infrastructure.Subnets.Private {
@@ -114,7 +115,7 @@ type disruptionBudget struct {
 	Reasons []string `json:"reasons,omitempty"`
 }
 
-func newNodePool(want api.NodePool, held bool) nodePool {
+func newNodePool(want api.NodePool, builtIns blueprint.BuiltIns, held bool) nodePool {
 	in := func(key string, values ...string) corev1.NodeSelectorRequirement {
 		return corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values}
 	}
@@ -131,10 +132,10 @@ func newNodePool(want api.NodePool, held bool) nodePool {
 		requirements = append(requirements, in(corev1.LabelInstanceTypeStable, want.InstanceTypes...))
 	} else {
 		requirements = append(requirements,
-			in("karpenter.k8s.aws/instance-category", "c", "m", "r"),
-			corev1.NodeSelectorRequirement{Key: "karpenter.k8s.aws/instance-generation", Operator: corev1.NodeSelectorOpGt, Values: []string{"4"}})
+			in("karpenter.k8s.aws/instance-category", builtIns.PoolCategories...),
+			corev1.NodeSelectorRequirement{Key: "karpenter.k8s.aws/instance-generation", Operator: corev1.NodeSelectorOpGt, Values: []string{builtIns.PoolGenerationAbove}})
 	}
-	pool := nodePool{Limits: want.Limits, Disruption: disruption{Policy: "WhenEmptyOrUnderutilized", After: "5m"}}
+	pool := nodePool{Limits: want.Limits, Disruption: disruption{Policy: "WhenEmptyOrUnderutilized", After: builtIns.PoolConsolidateAfter}}
 	if held {
 		// The first is Karpenter's default, which a list replaces.
 		pool.Disruption.Budgets = []disruptionBudget{{Nodes: "10%"}, {Nodes: "0", Reasons: []string{"Drifted"}}}

@@ -8,6 +8,7 @@ import (
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/addon"
 	"github.com/slipway-eks/slipway/internal/cluster"
+	"github.com/slipway-eks/slipway/internal/incluster"
 	"github.com/slipway-eks/slipway/internal/spec"
 )
 
@@ -70,7 +71,7 @@ func (g Gate) purge(stored cluster.Stored, request api.DeleteAddonRequest) (clus
 func (r *review) checkAddonsInCluster(ctx context.Context) error {
 	job := r.DryJob(r.next.Desired.Record, r.next.Infrastructure)
 	added := r.newAddons()
-	if len(added)+len(r.next.Removals) == 0 || job.Reach(ctx) != nil {
+	if len(added)+len(r.next.Removals) == 0 || incluster.APIServer(job).Reach(ctx) != nil {
 		return ctx.Err()
 	}
 	block := func(name string, kind api.ErrorType, err error) {
@@ -82,7 +83,7 @@ func (r *review) checkAddonsInCluster(ctx context.Context) error {
 		install := cluster.Install{Addon: *instance, Adopt: slices.Contains(r.next.Adopt, instance.Name)}
 		// One that replaces itself would meet its own objects, which go first.
 		if !r.stored.Desired.Addons.Has(instance.Name) {
-			block(instance.Name, api.Conflict, job.CheckUnclaimed(ctx, install))
+			block(instance.Name, api.Conflict, incluster.Addons(job).CheckUnclaimed(ctx, install))
 		}
 		if install.Adopt && instance.Name == api.AddonExternalDNS {
 			r.find(instance.Name, api.FindingWarning, "records under another TXT owner id than %s will no longer be updated or deleted; "+
@@ -92,7 +93,7 @@ func (r *review) checkAddonsInCluster(ctx context.Context) error {
 	for _, removal := range r.next.Removals {
 		// Volumes that are purged in the same request are gone by its turn.
 		if !removal.Purge || len(r.next.Removals) == 1 {
-			block(removal.Addon.Name, api.Refused, job.CheckNoVolumes(ctx, removal.Addon))
+			block(removal.Addon.Name, api.Refused, incluster.Addons(job).CheckNoVolumes(ctx, removal.Addon))
 		}
 	}
 	return ctx.Err()

@@ -15,6 +15,7 @@ import (
 	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/incluster"
 	"github.com/slipway-eks/slipway/internal/spec"
+	"github.com/slipway-eks/slipway/internal/steps"
 )
 
 // Gate admits requests.
@@ -100,8 +101,12 @@ func (g Gate) Plan(ctx context.Context, stored cluster.Stored, request api.Apply
 		plan.Changes = append(plan.Changes, api.Change{Action: api.ChangeUpdate, Kind: "stored spec", Name: plan.Name, Detail: r.next.Summary})
 	}
 	plan.Changes = append(plan.Changes, dnsChanges(r.stored.Desired.Record, r.next.Desired.Record)...)
-	compared, err := g.Compare(ctx, r.next)
-	plan.Changes, plan.Findings = append(plan.Changes, compared.Changes...), append(plan.Findings, compared.Findings...)
+	compared, _, err := steps.Compare(ctx, g.Deployer, r.next)
+	plan.Changes = append(plan.Changes, compared.Changes...)
+	// The review has looked at some of the same things.
+	plan.Findings = append(plan.Findings, slices.DeleteFunc(compared.Findings, func(found api.Finding) bool {
+		return slices.ContainsFunc(r.findings, func(known api.Finding) bool { return known.Message == found.Message })
+	})...)
 	return plan, err
 }
 
@@ -143,6 +148,10 @@ func (r *review) applyRules() error {
 	was := r.stored.Desired
 	r.next = cluster.Stored{Desired: cluster.Desired{Record: inherit(was.Record, r.request.Spec)}, Infrastructure: r.stored.Infrastructure, Paused: r.stored.Paused}
 	next := &r.next.Desired
+	// Tags do not tell the revision, so a cluster that is recovered by them alone stays at the first.
+	if isNew := !was.Exists() && r.blind == nil; isNew || r.request.UpgradeAddons && next.Record.Revision.Number() < cluster.NewestRevision.Number() {
+		next.Record.Revision = cluster.NewestRevision
+	}
 	if was.Exists() {
 		if err := checkInPlace(r.settledRecord(), next.Record); err != nil {
 			return err
@@ -209,7 +218,7 @@ func (g Gate) Delete(ctx context.Context, stored cluster.Stored, action api.Dele
 	case record.Spec.Protected():
 		return api.Errorf(api.Refused, "%s has deletion protection on: apply its spec with `deletionProtection: false` first", record.Spec.Name)
 	}
-	target, err := g.Connections.EKS(ctx, record, "")
+	target, err := g.Connections.Resources(ctx, record)
 	if err != nil {
 		return err
 	}

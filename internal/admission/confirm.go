@@ -48,7 +48,7 @@ func (g Gate) glance(ctx context.Context, remembered cluster.Stored, watchEpoch 
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	record := remembered.Desired.Record
-	if err := g.Job(record, remembered.Infrastructure, "").Reach(ctx); err != nil {
+	if err := incluster.APIServer(g.Job(record, remembered.Infrastructure, "")).Reach(ctx); err != nil {
 		return mirror, "", err
 	}
 	client, err := g.Connections.Kube(ctx, record)

@@ -11,7 +11,8 @@ import (
 // distrust keeps an admin of the cluster from gaining rights in AWS by editing the mirror. The spec in it is left for the caller to replace.
 func distrust(stored cluster.Stored, id string, catalog addon.Catalog) cluster.Stored {
 	record := &stored.Desired.Record
-	record.ID = id
+	// A binding would hand any resource of the account to the cluster.
+	record.ID, record.Bindings = id, nil
 	for i, instance := range stored.Desired.Addons {
 		stored.Desired.Addons[i] = distrustAddon(instance, catalog)
 	}

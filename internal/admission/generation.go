@@ -2,6 +2,7 @@ package admission
 
 import (
 	"cmp"
+	"fmt"
 	"reflect"
 	"strings"
 
@@ -22,6 +23,9 @@ func summarize(before, after cluster.Desired) string {
 		return "the first spec"
 	}
 	var parts []string
+	if revision := after.Record.Revision.Number(); revision != before.Record.Revision.Number() {
+		parts = append(parts, fmt.Sprintf("moves to revision %d", revision))
+	}
 	was, is := reflect.ValueOf(before.Record.Spec), reflect.ValueOf(after.Record.Spec)
 	for field := range was.Type().Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")

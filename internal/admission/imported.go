@@ -14,16 +14,17 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/access"
+	"github.com/slipway-eks/slipway/internal/blueprint"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/eks"
 	"github.com/slipway-eks/slipway/internal/incluster"
 	"github.com/slipway-eks/slipway/internal/kube"
+	"github.com/slipway-eks/slipway/internal/resource"
 )
 
 // inspection is the preflight of an imported cluster.
 type inspection struct {
 	*review
-	existing eks.Existing
+	existing resource.Existing
 	client   *kube.Client
 }
 
@@ -55,15 +56,15 @@ func (i *inspection) findInAWS(ctx context.Context) error {
 	if !record.IsEKS() {
 		return nil
 	}
-	target, err := i.Connections.EKS(ctx, record, "")
+	target, err := i.Connections.Resources(ctx, record)
 	if err != nil {
 		return err
 	}
-	if i.existing, err = target.Describe(ctx); err != nil {
+	if i.existing, err = resource.ControlPlane(target).Describe(ctx); err != nil {
 		return err
 	}
 	mechanism := "aws-auth"
-	if i.existing.AuthMode == eks.AuthAPI {
+	if i.existing.AuthMode == resource.AuthAPI {
 		mechanism = "access entries"
 	}
 	i.find("Authentication mode", api.FindingOK, "%s, which stays as it is; Slipway gives access by %s", i.existing.AuthMode, mechanism)
@@ -106,7 +107,7 @@ func (i *inspection) grantCommand(ctx context.Context) string {
 			user = shellWord(review.Status.UserInfo.Username)
 		}
 		return "  kubectl create clusterrolebinding slipway-worker --clusterrole cluster-admin --user " + user
-	case i.existing.AuthMode == eks.AuthConfigMap:
+	case i.existing.AuthMode == resource.AuthConfigMap:
 		return fmt.Sprintf("  eksctl create iamidentitymapping --cluster %s --region %s --arn %s --username slipway-worker --group system:masters",
 			name, region, shellWord(access.WithoutPath(i.worker.PrincipalARN)))
 	default:
@@ -141,7 +142,7 @@ func (i *inspection) checkUntaken(ctx context.Context) error {
 func (i *inspection) observe(ctx context.Context) (err error) {
 	record := i.next.Desired.Record
 	job := i.DryJob(record, i.next.Infrastructure)
-	if i.next.Infrastructure, err = job.Observe(ctx); err != nil {
+	if i.next.Infrastructure, err = incluster.APIServer(job).Observe(ctx, blueprint.None{}); err != nil {
 		return err
 	}
 	for _, warning := range job.Warnings {
@@ -180,14 +181,14 @@ func (i *inspection) chooseCredentials(ctx context.Context) error {
 }
 
 func (i *inspection) podCredentials(ctx context.Context) (cluster.Credentials, error) {
-	target, err := i.Connections.EKS(ctx, i.next.Desired.Record, "")
+	target, err := i.Connections.Resources(ctx, i.next.Desired.Record)
 	if err != nil {
 		return cluster.Credentials{}, err
 	}
-	agent, irsa, err := target.PodCredentials(ctx, i.existing)
+	agent, irsa, err := resource.ControlPlane(target).PodCredentials(ctx, i.existing)
 	if err == nil && !agent {
 		// The agent can also be installed from its own chart.
-		_, err = i.client.Typed.AppsV1().DaemonSets(metav1.NamespaceSystem).Get(ctx, string(eks.PodIdentityAgent), metav1.GetOptions{})
+		_, err = i.client.Typed.AppsV1().DaemonSets(metav1.NamespaceSystem).Get(ctx, string(blueprint.PodIdentityAgent), metav1.GetOptions{})
 		if agent = err == nil; apierrors.IsNotFound(err) {
 			err = nil
 		}
@@ -223,7 +224,7 @@ func (i *inspection) checkAWSAuth(ctx context.Context) error {
 	if !i.next.Desired.Addons.Has(api.AddonAWSAuth) {
 		return nil
 	}
-	err := i.DryJob(i.next.Desired.Record, i.next.Infrastructure).EnsureMappings(ctx)
+	err := incluster.Access(i.DryJob(i.next.Desired.Record, i.next.Infrastructure)).EnsureMappings(ctx)
 	if failure, ok := errors.AsType[*api.Error](err); ok && failure.Type == api.Conflict {
 		i.block("aws-auth", failure)
 		return nil

@@ -6,8 +6,9 @@ import (
 	"slices"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/blueprint"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/eks"
+	"github.com/slipway-eks/slipway/internal/resource"
 	"github.com/slipway-eks/slipway/internal/spec"
 )
 
@@ -26,11 +27,11 @@ func (g Gate) FindLost(ctx context.Context, request api.DeleteRequest) (cluster.
 		return cluster.Stored{}, err
 	}
 	record.Spec.AWS.AccountID, record.Partition = worker.Account, worker.Partition
-	target, err := g.Connections.EKS(ctx, record, "")
+	target, err := g.Connections.Resources(ctx, record)
 	if err != nil {
 		return cluster.Stored{}, err
 	}
-	all, err := target.SearchRemains(ctx)
+	all, err := resource.Account(target).SearchRemains(ctx)
 	if err != nil {
 		return cluster.Stored{}, err
 	}
@@ -45,24 +46,24 @@ func (g Gate) FindLost(ctx context.Context, request api.DeleteRequest) (cluster.
 	return g.withMirror(ctx, found, *remains.ControlPlane)
 }
 
-func chooseRemains(where api.Spec, all []eks.Remains, id string) (eks.Remains, error) {
-	at := slices.IndexFunc(all, func(remains eks.Remains) bool { return remains.ID == id })
+func chooseRemains(where api.Spec, all []resource.Remains, id string) (resource.Remains, error) {
+	at := slices.IndexFunc(all, func(remains resource.Remains) bool { return remains.ID == id })
 	switch {
 	case at >= 0:
 		return all[at], nil
 	case len(all) == 0:
-		return eks.Remains{}, api.Errorf(api.NotFound, "there is nothing to recover: account %s has nothing of a managed cluster named %s in %s. "+
+		return resource.Remains{}, api.Errorf(api.NotFound, "there is nothing to recover: account %s has nothing of a managed cluster named %s in %s. "+
 			"Check the region and the role. An imported cluster is taken back with `slipway import --recover`", where.AWS.AccountID, where.Name, where.AWS.Region)
 	case len(all) > 1:
-		return eks.Remains{}, severalRemains(where, all, "Choose one by its id")
+		return resource.Remains{}, severalRemains(where, all, "Choose one by its id")
 	case id != "":
-		return eks.Remains{}, api.Errorf(api.NotFound, "nothing of %s in %s has the id %s; what is there has %s", where.Name, where.AWS.Region, id, describeRemains(all[0]))
+		return resource.Remains{}, api.Errorf(api.NotFound, "nothing of %s in %s has the id %s; what is there has %s", where.Name, where.AWS.Region, id, describeRemains(all[0]))
 	}
 	return all[0], nil
 }
 
 // storedOf stands in for a spec with what AWS shows.
-func storedOf(record cluster.Record, remains eks.Remains) cluster.Stored {
+func storedOf(record cluster.Record, remains resource.Remains) cluster.Stored {
 	record.ID, record.Zones = remains.ID, remains.Zones
 	record.Spec.Network.CIDR, record.Spec.Network.Zones = remains.CIDR, len(remains.Zones)
 	if remains.EKSName != record.Spec.Name {
@@ -71,7 +72,7 @@ func storedOf(record cluster.Record, remains eks.Remains) cluster.Stored {
 	var infrastructure cluster.Infrastructure
 	if plane := remains.ControlPlane; plane != nil {
 		record.Spec.Version, record.Spec.DeletionProtection, infrastructure.VPCID = plane.Version, &plane.Protected, plane.VPCID
-		if !slices.Contains(remains.Resources, api.Resource{Kind: string(eks.KindVPC), ID: plane.VPCID}) {
+		if !slices.Contains(remains.Resources, api.Resource{Kind: string(blueprint.KindVPC), ID: plane.VPCID}) {
 			record.Spec.Network = api.Network{VPCID: plane.VPCID}
 		}
 	}
@@ -80,7 +81,7 @@ func storedOf(record cluster.Record, remains eks.Remains) cluster.Stored {
 }
 
 // withMirror adds what only the mirror knows, such as the addons and the DNS zones. A broken cluster must still be destroyable.
-func (g Gate) withMirror(ctx context.Context, found cluster.Stored, plane eks.RemainingControlPlane) (cluster.Stored, error) {
+func (g Gate) withMirror(ctx context.Context, found cluster.Stored, plane resource.RemainingControlPlane) (cluster.Stored, error) {
 	record := found.Desired.Record
 	client, err := g.enter(ctx, record)
 	if shutOut(err) {
@@ -96,10 +97,10 @@ func (g Gate) withMirror(ctx context.Context, found cluster.Stored, plane eks.Re
 	case mirror.Excludes(record.ID):
 		return cluster.Stored{}, mirror.Taken(record.Spec.Name)
 	}
-	target, err := g.Connections.EKS(ctx, record, "")
+	target, err := g.Connections.Resources(ctx, record)
 	if err == nil {
 		found.Infrastructure.AcceptsIAM = true
-		found.Infrastructure.ControlPlane, err = target.ControlPlane(ctx)
+		found.Infrastructure.ControlPlane, err = resource.ControlPlane(target).Connection(ctx)
 	}
 	if err != nil || mirror.ID != record.ID {
 		return found, err

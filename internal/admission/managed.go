@@ -6,11 +6,11 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/eks"
+	"github.com/slipway-eks/slipway/internal/resource"
 )
 
 // checkAccount resolves who the worker is, and what the account has for the spec.
-func (r *review) checkAccount(ctx context.Context) (offer eks.Offer, problems []api.Problem, err error) {
+func (r *review) checkAccount(ctx context.Context) (offer resource.Offer, problems []api.Problem, err error) {
 	record := &r.next.Desired.Record
 	if r.worker, err = r.Connections.Worker(ctx, record.Spec); err != nil {
 		return offer, nil, err
@@ -23,9 +23,9 @@ func (r *review) checkAccount(ctx context.Context) (offer eks.Offer, problems []
 	if problems, err = r.resolveZones(ctx); err != nil || !record.IsManaged() {
 		return offer, problems, err
 	}
-	target, err := r.Connections.EKS(ctx, *record, "")
+	target, err := r.Connections.Resources(ctx, *record)
 	if err == nil {
-		offer, err = target.Offer(ctx)
+		offer, err = resource.Account(target).Offer(ctx)
 	}
 	return offer, problems, err
 }
@@ -50,7 +50,7 @@ func (r *review) checkManaged(ctx context.Context) error {
 	for i, instance := range next.Addons {
 		next.Addons[i].Credentials.PodIdentity = instance.Identity != nil
 	}
-	target, err := r.Connections.EKS(ctx, next.Record, "")
+	target, err := r.Connections.Resources(ctx, next.Record)
 	if err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func (r *review) checkManaged(ctx context.Context) error {
 			return err
 		}
 	}
-	_, err = target.Preflight(ctx, false)
+	_, err = resource.Network(target).Preflight(ctx, false)
 	return err
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/addon"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/eks"
+	"github.com/slipway-eks/slipway/internal/resource"
 	"github.com/slipway-eks/slipway/internal/spec"
 )
 
@@ -45,8 +45,10 @@ func TestEditedMirrorGainsNothingInAWS(t *testing.T) {
 		{Addon: cluster.Addon{CatalogEntry: cluster.CatalogEntry{Name: api.AddonKarpenter, Namespace: "elsewhere"}}},
 	}
 	stored.Upgrade, stored.Adopt, stored.Paused = &cluster.Upgrade{To: "1.35"}, []string{"keda"}, true
+	stored.Desired.Record.Bindings = []cluster.Binding{{Kind: "IAM role", Resource: "role/admin", ID: "the-accounts-admins"}}
 
 	stored = distrust(stored, "cabcdefghij", catalog)
+	assert.Empty(t, stored.Desired.Record.Bindings)
 	resolved, _, err := catalog.Resolve(stored.Desired.Record.Spec, stored.Desired.Addons)
 	require.NoError(t, err)
 	assert.False(t, resolved.Has("ebs-csi"))
@@ -83,11 +85,11 @@ func TestLaterMirrorIsPausedIfItReachesIntoAWS(t *testing.T) {
 }
 
 func TestSpecMustFitWhatRemains(t *testing.T) {
-	network := eks.Remains{CIDR: "10.0.0.0/16", Zones: []string{"us-east-1a", "us-east-1b", "us-east-1d"}, EKSName: "prod"}
-	theirs := eks.Remains{EKSName: "prod", ControlPlane: &eks.RemainingControlPlane{Version: "1.33", VPCID: "vpc-0123456789abcdef0"}}
+	network := resource.Remains{CIDR: "10.0.0.0/16", Zones: []string{"us-east-1a", "us-east-1b", "us-east-1d"}, EKSName: "prod"}
+	theirs := resource.Remains{EKSName: "prod", ControlPlane: &resource.RemainingControlPlane{Version: "1.33", VPCID: "vpc-0123456789abcdef0"}}
 	const supplied = "network: {vpcId: vpc-0123456789abcdef0, privateSubnetIds: [subnet-0123456789abcdef0, subnet-0123456789abcdef1]}\n"
 	for _, test := range []struct {
-		remains eks.Remains
+		remains resource.Remains
 		more    string
 		want    []string
 	}{
@@ -100,8 +102,8 @@ func TestSpecMustFitWhatRemains(t *testing.T) {
 		{theirs, supplied, nil},
 		{theirs, "", []string{"network.vpcId must be vpc-0123456789abcdef0"}},
 		{theirs, supplied + "version: '1.32'", []string{"version cannot go down from 1.33"}},
-		{eks.Remains{EKSName: "Prod_1"}, "", []string{"aws.clusterName must be Prod_1"}},
-		{eks.Remains{Gapped: true}, "", []string{"it was being destroyed"}},
+		{resource.Remains{EKSName: "Prod_1"}, "", []string{"aws.clusterName must be Prod_1"}},
+		{resource.Remains{Gapped: true}, "", []string{"it was being destroyed"}},
 	} {
 		assert.Equal(t, test.want, tagged{Remains: test.remains}.misfits(prodWith(t, test.more)), test.more)
 	}
@@ -109,26 +111,26 @@ func TestSpecMustFitWhatRemains(t *testing.T) {
 
 func TestRecoveryFromTagsNamesOnlyRealLosses(t *testing.T) {
 	next := cluster.Record{Spec: prodWith(t, ""), Zones: []string{"us-east-1a", "us-east-1b"}}
-	found := tagged{Remains: eks.Remains{NATZones: []string{"us-east-1a"}, LogDays: 365}, nodeGroups: []string{cluster.NodeGroupName(next.Spec.NodeGroups[0])}}
+	found := tagged{Remains: resource.Remains{NATZones: []string{"us-east-1a"}, LogDays: 365}, nodeGroups: []string{cluster.NodeGroupName(next.Spec.NodeGroups[0])}}
 	assert.Empty(t, found.losses(next))
 
-	found.NATZones, found.nodeGroups, found.ControlPlane = []string{"us-east-1a", "us-east-1b"}, []string{"gpu-123456"}, &eks.RemainingControlPlane{}
+	found.NATZones, found.nodeGroups, found.ControlPlane = []string{"us-east-1a", "us-east-1b"}, []string{"gpu-123456"}, &resource.RemainingControlPlane{}
 	assert.Equal(t, []string{
 		"delete the node group gpu-123456", "delete the NAT gateway in us-east-1b and release its address", "delete the logs older than 90 days",
 	}, found.losses(next))
 }
 
 func TestOldLeakDoesNotStandInARunningClustersWay(t *testing.T) {
-	leak := eks.Remains{ID: "leak"}
-	running := eks.Remains{ID: "running", EKSName: "prod", ControlPlane: &eks.RemainingControlPlane{}}
-	namesake := eks.Remains{ID: "namesake", EKSName: "prod-2", ControlPlane: &eks.RemainingControlPlane{}}
-	assert.Equal(t, []eks.Remains{running}, remainsFor(prodWith(t, ""), []eks.Remains{leak, namesake, running}))
-	assert.Equal(t, []eks.Remains{leak}, remainsFor(prodWith(t, ""), []eks.Remains{leak, namesake}))
+	leak := resource.Remains{ID: "leak"}
+	running := resource.Remains{ID: "running", EKSName: "prod", ControlPlane: &resource.RemainingControlPlane{}}
+	namesake := resource.Remains{ID: "namesake", EKSName: "prod-2", ControlPlane: &resource.RemainingControlPlane{}}
+	assert.Equal(t, []resource.Remains{running}, remainsFor(prodWith(t, ""), []resource.Remains{leak, namesake, running}))
+	assert.Equal(t, []resource.Remains{leak}, remainsFor(prodWith(t, ""), []resource.Remains{leak, namesake}))
 }
 
 func TestLostClusterIsChosenByItsIDAndASuppliedVPCStaysItsOwners(t *testing.T) {
 	where := prodWith(t, "")
-	all := []eks.Remains{{ID: "one"}, {ID: "two", EKSName: "Prod_1", ControlPlane: &eks.RemainingControlPlane{VPCID: "vpc-theirs", Protected: true}}}
+	all := []resource.Remains{{ID: "one"}, {ID: "two", EKSName: "Prod_1", ControlPlane: &resource.RemainingControlPlane{VPCID: "vpc-theirs", Protected: true}}}
 	_, err := chooseRemains(where, all, "")
 	assert.ErrorContains(t, err, "slipway destroy prod --recover --region us-east-1 --id one")
 	_, err = chooseRemains(where, all[:1], "two")

@@ -8,39 +8,39 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/eks"
 	"github.com/slipway-eks/slipway/internal/incluster"
 	"github.com/slipway-eks/slipway/internal/kube"
+	"github.com/slipway-eks/slipway/internal/resource"
 )
 
 // tagged is what AWS shows of a managed cluster that is recovered without a record of its last spec.
 type tagged struct {
-	eks.Remains
+	resource.Remains
 	nodeGroups []string
 	// furnished says that it has had addons, and so may have node pools.
 	furnished bool
 }
 
 // remainsFor lists what a spec could carry on with. A cluster that runs under another name in EKS is one of its own.
-func remainsFor(spec api.Spec, all []eks.Remains) []eks.Remains {
-	all = slices.DeleteFunc(all, func(remains eks.Remains) bool {
+func remainsFor(spec api.Spec, all []resource.Remains) []resource.Remains {
+	all = slices.DeleteFunc(all, func(remains resource.Remains) bool {
 		return remains.ControlPlane != nil && remains.EKSName != spec.EKSName()
 	})
-	if at := slices.IndexFunc(all, func(remains eks.Remains) bool { return remains.ControlPlane != nil }); at >= 0 {
+	if at := slices.IndexFunc(all, func(remains resource.Remains) bool { return remains.ControlPlane != nil }); at >= 0 {
 		return all[at : at+1]
 	}
 	return all
 }
 
-func describeRemains(remains eks.Remains) string {
+func describeRemains(remains resource.Remains) string {
 	var names []string
-	for _, resource := range remains.Resources {
-		names = append(names, resource.Kind+" "+resource.ID)
+	for _, item := range remains.Resources {
+		names = append(names, item.Kind+" "+item.ID)
 	}
 	return fmt.Sprintf("id %s: %s", remains.ID, strings.Join(names, ", "))
 }
 
-func severalRemains(spec api.Spec, all []eks.Remains, wayOut string) error {
+func severalRemains(spec api.Spec, all []resource.Remains, wayOut string) error {
 	lines := []string{fmt.Sprintf("%d Slipway clusters named %s have left resources in %s. %s:", len(all), spec.Name, spec.AWS.Region, wayOut)}
 	for _, remains := range all {
 		lines = append(lines, "  "+describeRemains(remains), "    "+incluster.DestroyCommand(spec, remains.ID))
@@ -49,8 +49,8 @@ func severalRemains(spec api.Spec, all []eks.Remains, wayOut string) error {
 }
 
 // checkNoRemains keeps a first apply from building a second network beside one that Temporal has lost.
-func checkNoRemains(ctx context.Context, target *eks.Cluster, spec api.Spec) error {
-	all, err := target.Remains(ctx)
+func checkNoRemains(ctx context.Context, target resource.Cluster, spec api.Spec) error {
+	all, err := resource.Account(target).Remains(ctx)
 	switch all = remainsFor(spec, all); {
 	case err != nil || len(all) == 0:
 		return err
@@ -80,11 +80,11 @@ func shutOut(err error) bool {
 }
 
 func (r *review) recoverManaged(ctx context.Context, record cluster.Record) error {
-	target, err := r.Connections.EKS(ctx, record, "")
+	target, err := r.Connections.Resources(ctx, record)
 	if err != nil {
 		return err
 	}
-	all, err := target.Remains(ctx)
+	all, err := resource.Account(target).Remains(ctx)
 	switch all = remainsFor(record.Spec, all); {
 	case err != nil:
 		return err
@@ -98,13 +98,13 @@ func (r *review) recoverManaged(ctx context.Context, record cluster.Record) erro
 	if found.ControlPlane == nil || !found.ControlPlane.Up {
 		return r.recoverFromTags(found)
 	}
-	if target, err = r.Connections.EKS(ctx, record, ""); err != nil {
+	if target, err = r.Connections.Resources(ctx, record); err != nil {
 		return err
 	}
-	if found.nodeGroups, err = target.OwnNodeGroups(ctx); err != nil {
+	if found.nodeGroups, err = resource.NodeGroup(target).List(ctx); err != nil {
 		return err
 	}
-	if found.furnished, err = target.HasHadAddons(ctx); err != nil {
+	if found.furnished, err = resource.Role(target).HasHadAddons(ctx); err != nil {
 		return err
 	}
 	client, err := r.enter(ctx, record)

@@ -11,7 +11,7 @@ import (
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/access"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/eks"
+	"github.com/slipway-eks/slipway/internal/resource"
 )
 
 const defaultZones = 3
@@ -73,7 +73,7 @@ func fingerprints(mappings []api.Mapping) (all []string) {
 }
 
 // resolve fills in what depends on AWS, and lists all that AWS cannot give.
-func resolve(record *cluster.Record, addons cluster.Addons, offer eks.Offer, isNew bool) []api.Problem {
+func resolve(record *cluster.Record, addons cluster.Addons, offer resource.Offer, isNew bool) []api.Problem {
 	spec := &record.Spec
 	var problems, more []api.Problem
 	if isNew {
@@ -97,7 +97,7 @@ func resolve(record *cluster.Record, addons cluster.Addons, offer eks.Offer, isN
 }
 
 // chooseVersion takes EKS's default, or the newest before it that every addon runs on.
-func chooseVersion(wanted api.Version, offer eks.Offer, addons cluster.Addons) (api.Version, []api.Problem) {
+func chooseVersion(wanted api.Version, offer resource.Offer, addons cluster.Addons) (api.Version, []api.Problem) {
 	unfit := func(version api.Version) int {
 		return slices.IndexFunc(addons, func(instance cluster.Addon) bool { return checkRunsOn(instance, version) != nil })
 	}
@@ -127,7 +127,7 @@ func chooseVersion(wanted api.Version, offer eks.Offer, addons cluster.Addons) (
 
 // chooseZones prefers the zones that have every node group's instance types.
 // New zones come after those in use, whose subnets' ranges depend on their positions.
-func chooseZones(spec api.Spec, offer eks.Offer, inUse []string) ([]string, []api.Problem) {
+func chooseZones(spec api.Spec, offer resource.Offer, inUse []string) ([]string, []api.Problem) {
 	fresh := func(zones []string) []string {
 		return slices.DeleteFunc(slices.Clone(zones), func(zone string) bool { return slices.Contains(inUse, zone) })
 	}
@@ -161,7 +161,7 @@ func chooseZones(spec api.Spec, offer eks.Offer, inUse []string) ([]string, []ap
 }
 
 // checkInstanceTypes returns the architecture, which is the first type's unless it is given.
-func checkInstanceTypes(field string, names []string, architecture api.Architecture, offer eks.Offer) (api.Architecture, []api.Problem) {
+func checkInstanceTypes(field string, names []string, architecture api.Architecture, offer resource.Offer) (api.Architecture, []api.Problem) {
 	var problems []api.Problem
 	for i, name := range names {
 		field := fmt.Sprintf("%s.instanceTypes[%d]", field, i)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/eks"
+	"github.com/slipway-eks/slipway/internal/resource"
 	"github.com/slipway-eks/slipway/internal/spec"
 )
 
@@ -56,7 +56,7 @@ func TestDroppedTagsAreRemembered(t *testing.T) {
 }
 
 func TestChooseVersion(t *testing.T) {
-	offer := eks.Offer{Versions: []api.Version{"1.38", "1.9", "1.37", "1.36", "1.35"}, DefaultVersion: "1.37"}
+	offer := resource.Offer{Versions: []api.Version{"1.38", "1.9", "1.37", "1.36", "1.35"}, DefaultVersion: "1.37"}
 	bounded := cluster.Addons{{CatalogEntry: cluster.CatalogEntry{Name: "karpenter", Kubernetes: cluster.VersionRange{Min: "1.26", Max: "1.36"}}}}
 
 	chosen, problems := chooseVersion("", offer, nil)
@@ -69,7 +69,7 @@ func TestChooseVersion(t *testing.T) {
 }
 
 func TestChooseZones(t *testing.T) {
-	offer := eks.Offer{Zones: []string{"a", "b", "c", "d"}, InstanceTypes: map[string]eks.InstanceType{"rare": {Zones: []string{"b", "d"}}}}
+	offer := resource.Offer{Zones: []string{"a", "b", "c", "d"}, InstanceTypes: map[string]resource.InstanceType{"rare": {Zones: []string{"b", "d"}}}}
 	want := api.Spec{NodeGroups: []api.NodeGroup{{InstanceTypes: []string{"rare"}}}, Network: api.Network{Zones: 2}}
 	zones, _ := chooseZones(want, offer, nil)
 	require.Equal(t, []string{"b", "d"}, zones)
@@ -82,7 +82,7 @@ func TestChooseZones(t *testing.T) {
 	_, problems := chooseZones(want, offer, nil)
 	require.Contains(t, problems[0].Message, "only 4 zones")
 
-	zones, problems = chooseZones(api.Spec{}, eks.Offer{Zones: []string{"a", "b"}}, nil)
+	zones, problems = chooseZones(api.Spec{}, resource.Offer{Zones: []string{"a", "b"}}, nil)
 	require.Empty(t, problems)
 	require.Len(t, zones, 2)
 }

@@ -9,7 +9,8 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/eks"
+	"github.com/slipway-eks/slipway/internal/incluster"
+	"github.com/slipway-eks/slipway/internal/resource"
 	"github.com/slipway-eks/slipway/internal/upgrade"
 )
 
@@ -70,7 +71,7 @@ func (r *review) resolveAddons() (err error) {
 	return nil
 }
 
-func checkOffered(version api.Version, offer eks.Offer) []api.Problem {
+func checkOffered(version api.Version, offer resource.Offer) []api.Problem {
 	if slices.Contains(offer.Versions, version) {
 		return nil
 	}
@@ -109,7 +110,7 @@ func (r *review) checkUpgrade(ctx context.Context) error {
 
 func (r *review) previewUpgrade(ctx context.Context, u *cluster.Upgrade) error {
 	job := r.DryJob(r.next.Desired.Record, r.next.Infrastructure)
-	observed, err := job.ObserveUpgrade(ctx, *u)
+	observed, err := incluster.Upgrade(job).Observe(ctx, *u)
 	if err != nil {
 		return err
 	}
@@ -125,7 +126,7 @@ func (r *review) previewUpgrade(ctx context.Context, u *cluster.Upgrade) error {
 			return api.Errorf(api.Refused, "%s %s does not run on Kubernetes %s: add it once the upgrade has ended", instance.Name, instance.Version(), observed.Version)
 		}
 	}
-	evidence, err := job.GatherEvidence(ctx, observed, r.next.Desired.Addons)
+	evidence, err := incluster.Upgrade(job).GatherEvidence(ctx, observed, r.next.Desired.Addons)
 	if err != nil {
 		return err
 	}
@@ -161,7 +162,7 @@ func (r *review) findUnfinishedUpgrade(ctx context.Context) error {
 		return nil
 	}
 	whole := cluster.Upgrade{To: record.Spec.Version}
-	observed, err := r.DryJob(record, r.next.Infrastructure).ObserveUpgrade(ctx, whole)
+	observed, err := incluster.Upgrade(r.DryJob(record, r.next.Infrastructure)).Observe(ctx, whole)
 	if api.TypeOf(err) == api.Refused {
 		return nil // Someone else has upgraded it, and a recovery does not follow unasked.
 	}

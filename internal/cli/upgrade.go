@@ -25,7 +25,7 @@ With neither --to nor --addons, carry on an upgrade that has stopped. Ctrl-C sto
 	var upgrade starter.Upgrade
 	flags := cmd.Flags()
 	flags.StringVar((*string)(&upgrade.To), "to", "", "the Kubernetes `VERSION` to reach, one minor version at a time")
-	flags.BoolVar(&upgrade.Addons, "addons", false, "move addons to the worker's catalog, as --to also does")
+	flags.BoolVar(&upgrade.Addons, "addons", false, "move addons to the worker's catalog, as --to also does, and the cluster to the worker's revision")
 	addIgnoreFindings(cmd, &upgrade.IgnoreFindings)
 	dryRun := flags.Bool("dry-run", false, "only show the findings and the stages")
 	apply := addApplier(cmd)

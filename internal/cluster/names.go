@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/slipway-eks/slipway/api"
@@ -56,14 +57,23 @@ func (r Record) ARN(service, resource string) string {
 // ClusterARN is the ARN of the EKS cluster.
 func (r Record) ClusterARN() string { return r.ARN("eks", "cluster/"+r.Spec.EKSName()) }
 
-// RoleARN is the ARN of the cluster's IAM role for a purpose. These roles have
-// no path, so the same ARN serves aws-auth and access entries.
+// RoleName names the cluster's IAM role for a purpose.
+func (r Record) RoleName(purpose string) string {
+	if at := slices.IndexFunc(r.Bindings, func(binding Binding) bool { return binding.Resource == RoleResource(purpose) }); at >= 0 {
+		return r.Bindings[at].ID
+	}
+	return r.Name(purpose)
+}
+
+// RoleARN is the ARN of that role. These roles have no path, so the same ARN serves aws-auth and access entries.
 func (r Record) RoleARN(purpose string) string {
-	return fmt.Sprintf("arn:%s:iam::%s:role/%s", r.Partition, r.Spec.AWS.AccountID, r.Name(purpose))
+	return fmt.Sprintf("arn:%s:iam::%s:role/%s", r.Partition, r.Spec.AWS.AccountID, r.RoleName(purpose))
 }
 
 // The purposes that more than one package refers to.
 const (
+	// PurposeControlPlane is the role that EKS acts as.
+	PurposeControlPlane = "control-plane"
 	// PurposeNode is the role of the node groups.
 	PurposeNode = "node"
 	// PurposeKarpenterNode is the role and the instance profile of Karpenter's nodes.

@@ -18,6 +18,9 @@ type Record struct {
 	// Spec has its defaults, and the account.
 	Spec      api.Spec `json:"spec"`
 	Partition string   `json:"partition"`
+	Revision  Revision `json:"revision,omitempty"`
+	// Bindings are in addition to what the spec supplies.
+	Bindings []Binding `json:"bindings,omitempty"`
 	// UID is that of an imported cluster's kube-system namespace. It tells the cluster from a later one of its name.
 	UID string `json:"uid,omitempty"`
 	// OwnersDefaultClass says that the cluster had a default StorageClass when a storage addon came, which stays the default.

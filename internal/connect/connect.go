@@ -15,8 +15,8 @@ import (
 	"github.com/slipway-eks/slipway/internal/cloud"
 	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/eks"
 	"github.com/slipway-eks/slipway/internal/kube"
+	"github.com/slipway-eks/slipway/internal/resource"
 )
 
 // Pool is safe for concurrent use.
@@ -30,13 +30,10 @@ type Pool struct {
 	clients kube.Cache
 }
 
-// EKS binds a cluster to its AWS session. pass seeds the client tokens, and may be empty for reading.
-func (p *Pool) EKS(ctx context.Context, record cluster.Record, pass string) (*eks.Cluster, error) {
+// Resources returns a cluster's AWS resources, for reading.
+func (p *Pool) Resources(ctx context.Context, record cluster.Record) (resource.Cluster, error) {
 	session, err := p.AWS.Session(ctx, awscloud.TargetOf(record.Spec))
-	if err != nil {
-		return nil, err
-	}
-	return eks.New(record, session, pass), nil
+	return resource.New(record, session, &resource.Journal{}), err
 }
 
 // Worker returns who the worker is in a cluster's account.
@@ -71,11 +68,11 @@ func (p *Pool) Config(ctx context.Context, record cluster.Record) (*rest.Config,
 		}
 		return contextConfig(record.Spec.KubeContext)
 	}
-	owned, err := p.EKS(ctx, record, "")
+	owned, err := p.Resources(ctx, record)
 	if err != nil {
 		return nil, err
 	}
-	controlPlane, err := owned.ControlPlane(ctx)
+	controlPlane, err := resource.ControlPlane(owned).Connection(ctx)
 	if err != nil {
 		return nil, err
 	}

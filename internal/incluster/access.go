@@ -11,21 +11,25 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/access"
+	"github.com/slipway-eks/slipway/internal/blueprint"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/eks"
 	"github.com/slipway-eks/slipway/internal/kube"
+	"github.com/slipway-eks/slipway/internal/resource"
 )
 
-// EnsureAccessRoles makes those roles.
-func (j *Job) EnsureAccessRoles(ctx context.Context) error {
+// Access gives people their rights: Slipway's IAM roles, its RBAC, and the mappings between them.
+type Access Job
+
+// EnsureRoles makes those roles.
+func (j Access) EnsureRoles(ctx context.Context) error {
 	if !cluster.HasAccessRoles(j.record, j.infrastructure) {
 		return nil
 	}
-	return j.InAWS(ctx, func(target *eks.Cluster) error { return target.EnsureAccessRoles(ctx) })
+	return j.InAWS(ctx, func(target resource.Cluster) error { return resource.Role(target).EnsureForAccess(ctx) })
 }
 
 // EnsureRBAC gives Slipway's groups their rights. It creates an editor's namespace that is missing, and never deletes one.
-func (j *Job) EnsureRBAC(ctx context.Context, ignore []api.DriftRule) error {
+func (j Access) EnsureRBAC(ctx context.Context, ignore []api.DriftRule) error {
 	namespaces := j.record.Spec.Access.EditorNamespaces
 	objects, err := j.rbac(ctx, false)
 	if err != nil {
@@ -41,8 +45,8 @@ func (j *Job) EnsureRBAC(ctx context.Context, ignore []api.DriftRule) error {
 
 // rbac builds Slipway's RBAC, or only the admins' part. What an earlier detach of this cluster
 // kept for its admins has the same names and rules: it serves as it is, and stays theirs.
-func (j *Job) rbac(ctx context.Context, adminsOnly bool) ([]*unstructured.Unstructured, error) {
-	objects, err := access.RBAC(j.record.Spec.Access.EditorNamespaces)
+func (j Access) rbac(ctx context.Context, adminsOnly bool) ([]*unstructured.Unstructured, error) {
+	objects, err := access.RBAC(blueprint.BuiltInsOf(j.record.Revision), j.record.Spec.Access.EditorNamespaces)
 	if err != nil {
 		return nil, err
 	}
@@ -66,12 +70,12 @@ func (j *Job) rbac(ctx context.Context, adminsOnly bool) ([]*unstructured.Unstru
 	}), nil
 }
 
-func (j *Job) ensureNamespace(ctx context.Context, name string) error {
+func (j Access) ensureNamespace(ctx context.Context, name string) error {
 	client, err := j.kube(ctx)
 	if client == nil {
 		return err
 	}
-	if !j.dry {
+	if !j.journal.Dry {
 		return client.EnsureNamespace(ctx, name)
 	}
 	if _, err = client.Typed.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
@@ -82,7 +86,7 @@ func (j *Job) ensureNamespace(ctx context.Context, name string) error {
 }
 
 // EnsureMappings gives the spec's principals their identities, by the mechanism that the cluster uses.
-func (j *Job) EnsureMappings(ctx context.Context) error {
+func (j Access) EnsureMappings(ctx context.Context) error {
 	wanted := access.Wanted{Mappings: j.record.Spec.Access.Mappings}
 	if cluster.HasAccessRoles(j.record, j.infrastructure) {
 		wanted.Mappings = access.Mappings(j.record)
@@ -98,35 +102,35 @@ func (j *Job) EnsureMappings(ctx context.Context) error {
 }
 
 // nodeMappings are EKS's entries for a managed cluster's nodes, which it does not write again if they are lost.
-func (j *Job) nodeMappings() []api.Mapping {
-	if !j.record.IsManaged() || j.unborn() {
+func (j Access) nodeMappings() []api.Mapping {
+	if !j.record.IsManaged() || j.unborn {
 		return nil
 	}
 	return []api.Mapping{access.NodeMapping(j.record.RoleARN(cluster.PurposeNode))}
 }
 
 // syncMappings returns the entries of ours that it left as they are.
-func (j *Job) syncMappings(ctx context.Context, wanted access.Wanted) (kept []api.Mapping, err error) {
+func (j Access) syncMappings(ctx context.Context, wanted access.Wanted) (kept []api.Mapping, err error) {
 	if err := j.protectWorker(ctx, &wanted); err != nil {
 		return nil, err
 	}
-	mode := eks.AuthConfigMap
-	if j.record.IsEKS() && !j.unborn() {
-		err = j.InAWS(ctx, func(target *eks.Cluster) error {
-			existing, err := target.Describe(ctx)
-			if mode = existing.AuthMode; err != nil || mode == eks.AuthConfigMap {
+	mode := resource.AuthConfigMap
+	if j.record.IsEKS() && !j.unborn {
+		err = j.InAWS(ctx, func(target resource.Cluster) error {
+			existing, err := resource.ControlPlane(target).Describe(ctx)
+			if mode = existing.AuthMode; err != nil || mode == resource.AuthConfigMap {
 				return err
 			}
-			if mode == eks.AuthBoth {
+			if mode == resource.AuthBoth {
 				return j.yieldToAccessEntries(ctx, target, &wanted)
 			}
 			var conflicts []string
-			conflicts, kept, err = target.SyncAccessEntries(ctx, wanted.Mappings, wanted.Keep)
+			conflicts, kept, err = resource.Mappings(target).Sync(ctx, wanted.Mappings, wanted.Keep)
 			j.Warnings = append(j.Warnings, conflicts...)
 			return err
 		})
 	}
-	if err == nil && mode == eks.AuthAPI {
+	if err == nil && mode == resource.AuthAPI {
 		// aws-auth has no effect now. Only what was written under an earlier mode is taken out.
 		_, err = j.mergeAWSAuth(ctx, access.Wanted{})
 	} else if err == nil {
@@ -136,7 +140,7 @@ func (j *Job) syncMappings(ctx context.Context, wanted access.Wanted) (kept []ap
 }
 
 // protectWorker leaves the worker's own principal as it is mapped. A new or changed entry could take its rights away.
-func (j *Job) protectWorker(ctx context.Context, wanted *access.Wanted) error {
+func (j Access) protectWorker(ctx context.Context, wanted *access.Wanted) error {
 	isWorker, err := j.workerTest(ctx)
 	if err != nil {
 		return err
@@ -155,7 +159,7 @@ func (j *Job) protectWorker(ctx context.Context, wanted *access.Wanted) error {
 }
 
 // workerTest knows the worker by its IAM principal on EKS. Behind a context it has only the username to go by.
-func (j *Job) workerTest(ctx context.Context) (func(api.Mapping) bool, error) {
+func (j Access) workerTest(ctx context.Context) (func(api.Mapping) bool, error) {
 	if j.record.IsEKS() {
 		worker, err := j.deployer.Connections.Worker(ctx, j.record.Spec)
 		return func(mapping api.Mapping) bool { return access.SamePrincipal(mapping.ARN, worker.PrincipalARN) }, err
@@ -169,8 +173,8 @@ func (j *Job) workerTest(ctx context.Context) (func(api.Mapping) bool, error) {
 }
 
 // yieldToAccessEntries drops the principals for which EKS would not read aws-auth.
-func (j *Job) yieldToAccessEntries(ctx context.Context, target *eks.Cluster, wanted *access.Wanted) error {
-	principals, err := target.AccessEntryPrincipals(ctx)
+func (j Access) yieldToAccessEntries(ctx context.Context, target resource.Cluster, wanted *access.Wanted) error {
+	principals, err := resource.Mappings(target).OtherPrincipals(ctx)
 	wanted.Mappings = slices.DeleteFunc(slices.Clone(wanted.Mappings), func(want api.Mapping) bool {
 		taken := slices.ContainsFunc(principals, func(arn string) bool { return access.SamePrincipal(arn, want.ARN) })
 		if taken {
@@ -181,11 +185,11 @@ func (j *Job) yieldToAccessEntries(ctx context.Context, target *eks.Cluster, wan
 	return err
 }
 
-func (j *Job) awsAuth(client *kube.Client) access.AWSAuth {
+func (j *work) awsAuth(client *kube.Client) access.AWSAuth {
 	return access.AWSAuth{Client: client, ClusterID: j.record.ID, Clues: access.CluesOf(j.record)}
 }
 
-func (j *Job) mergeAWSAuth(ctx context.Context, wanted access.Wanted) (kept []api.Mapping, err error) {
+func (j Access) mergeAWSAuth(ctx context.Context, wanted access.Wanted) (kept []api.Mapping, err error) {
 	client, err := j.kube(ctx)
 	if err != nil {
 		return nil, err
@@ -201,13 +205,13 @@ func (j *Job) mergeAWSAuth(ctx context.Context, wanted access.Wanted) (kept []ap
 	switch {
 	case client == nil:
 		merge, err = access.PlanMerge(nil, access.Ledger{}, wanted)
-	case j.dry:
+	case j.journal.Dry:
 		merge, err = awsAuth.Plan(ctx, wanted)
 	default:
 		merge, err = awsAuth.Sync(ctx, wanted)
 		j.Done = append(j.Done, merge.Changes...)
 	}
-	if j.dry && len(merge.Changes) > 0 {
+	if j.journal.Dry && len(merge.Changes) > 0 {
 		j.plan(api.ChangeUpdate, "ConfigMap", "kube-system/aws-auth", merge.Diff)
 		j.revoked = append(j.revoked, slices.DeleteFunc(merge.Before, func(was api.Mapping) bool {
 			return slices.ContainsFunc(merge.After, func(is api.Mapping) bool { return is.ARN == was.ARN })

@@ -12,17 +12,18 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/access"
-	"github.com/slipway-eks/slipway/internal/eks"
+	"github.com/slipway-eks/slipway/internal/blueprint"
 	"github.com/slipway-eks/slipway/internal/kube"
+	"github.com/slipway-eks/slipway/internal/resource"
 )
 
-// RemoveAccess takes out Slipway's entries, RBAC and access roles. What the
+// Remove takes out Slipway's entries, RBAC and access roles. What the
 // worker itself gets in by always stays, and with keepAdmins so does what admins do.
-func (j *Job) RemoveAccess(ctx context.Context, keepAdmins bool) error {
+func (j Access) Remove(ctx context.Context, keepAdmins bool) error {
 	client, err := j.kube(ctx)
 	if client == nil {
 		if err == nil || api.TypeOf(err) == api.NotFound && j.record.IsEKS() {
-			return j.removeAccessRoles(ctx, nil) // There is no cluster, and only these are outside it.
+			return j.removeRoles(ctx, nil) // There is no cluster, and only these are outside it.
 		}
 		return err
 	}
@@ -53,12 +54,12 @@ func (j *Job) RemoveAccess(ctx context.Context, keepAdmins bool) error {
 	if err := j.sync(ctx, api.AddonAWSAuth, rbac, access.RBACKinds()); err != nil {
 		return err
 	}
-	return j.removeAccessRoles(ctx, kept)
+	return j.removeRoles(ctx, kept)
 }
 
 const kindMapping = "access mapping"
 
-func (j *Job) removeAccessRoles(ctx context.Context, stillMapped []api.Mapping) error {
+func (j Access) removeRoles(ctx context.Context, stillMapped []api.Mapping) error {
 	if !j.record.UsesAWS() {
 		return nil
 	}
@@ -67,11 +68,11 @@ func (j *Job) removeAccessRoles(ctx context.Context, stillMapped []api.Mapping) 
 			return access.SamePrincipal(mapping.ARN, j.record.RoleARN(string(role)))
 		})
 		if mapped {
-			j.keep(string(eks.KindRole), j.record.Name(string(role)), "it is still mapped")
+			j.keep(string(blueprint.KindRole), j.record.RoleName(string(role)), "it is still mapped")
 		}
 		return mapped
 	})
-	return j.InAWS(ctx, func(target *eks.Cluster) error { return target.RemoveAccessRoles(ctx, roles) })
+	return j.InAWS(ctx, func(target resource.Cluster) error { return resource.Role(target).RemoveForAccess(ctx, roles) })
 }
 
 // whoAmI asks the API server who the worker is.

@@ -10,43 +10,47 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/addon"
+	"github.com/slipway-eks/slipway/internal/blueprint"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/eks"
 	"github.com/slipway-eks/slipway/internal/helm"
+	"github.com/slipway-eks/slipway/internal/resource"
 )
+
+// Addons installs and deletes addons.
+type Addons Job
 
 // How long a new Pod Identity association may take to count.
 const podIdentityTimeout = 2 * time.Minute
 
-func podRole(instance cluster.Addon) eks.PodRole {
-	return eks.PodRole{
+func podRole(instance cluster.Addon) resource.PodRole {
+	return resource.PodRole{
 		Addon: instance.Name, Namespace: instance.Namespace, ServiceAccount: instance.Identity.ServiceAccount,
 		ManagedPolicies: instance.Identity.ManagedPolicies, OIDCIssuer: instance.Credentials.OIDCIssuer,
 	}
 }
 
 // EnsureRole makes the IAM role of an addon that has one.
-func (j *Job) EnsureRole(ctx context.Context, instance cluster.Addon) (err error) {
+func (j Addons) EnsureRole(ctx context.Context, instance cluster.Addon) (err error) {
 	role := podRole(instance)
 	if role.Policy, err = addon.VariablesOf(j.record, j.infrastructure.VPCID).Policy(*instance.Identity); err != nil {
 		return err
 	}
-	return j.InAWS(ctx, func(target *eks.Cluster) error { return target.EnsurePodRole(ctx, role) })
+	return j.InAWS(ctx, func(target resource.Cluster) error { return resource.PodIdentity(target).EnsureRole(ctx, role) })
 }
 
 // EnsurePodIdentity gives the addon's service account that role.
-func (j *Job) EnsurePodIdentity(ctx context.Context, install cluster.Install) error {
+func (j Addons) EnsurePodIdentity(ctx context.Context, install cluster.Install) error {
 	role := podRole(install.Addon)
 	role.Adopt = install.Adopt
-	return j.InAWS(ctx, func(target *eks.Cluster) error { return target.EnsurePodIdentity(ctx, role) })
+	return j.InAWS(ctx, func(target resource.Cluster) error { return resource.PodIdentity(target).Ensure(ctx, role) })
 }
 
 // CheckUnclaimed fails if someone else's objects are in an addon's way. It goes before the addon's
 // role, which would otherwise replace the credentials of that someone's pods.
-func (j *Job) CheckUnclaimed(ctx context.Context, install cluster.Install) error {
-	dry := j.deployer.DryJob(j.record, j.infrastructure)
+func (j Addons) CheckUnclaimed(ctx context.Context, install cluster.Install) error {
+	dry := Addons(j.deployer.DryJob(j.record, j.infrastructure))
 	for index := range install.Addon.Releases {
-		if err := dry.EnsureRelease(ctx, install, index); err != nil {
+		if err := dry.EnsureRelease(ctx, blueprint.Release{Install: install, Index: index}); err != nil {
 			return err
 		}
 	}
@@ -54,8 +58,8 @@ func (j *Job) CheckUnclaimed(ctx context.Context, install cluster.Install) error
 }
 
 // EnsureRelease installs or upgrades one of an addon's releases, and waits until it is Ready.
-func (j *Job) EnsureRelease(ctx context.Context, install cluster.Install, index int) error {
-	instance := install.Addon
+func (j Addons) EnsureRelease(ctx context.Context, install blueprint.Release) error {
+	instance, index := install.Addon, install.Index
 	client, err := j.kube(ctx)
 	if err != nil {
 		return err
@@ -72,9 +76,9 @@ func (j *Job) EnsureRelease(ctx context.Context, install cluster.Install, index 
 		Values: values.merged, Secrets: values.secrets, Owner: j.owner(instance.Name), Adopt: install.Adopt,
 		ReadyTimeout: j.deployer.ReadyTimeout, Healthy: install.Healthy,
 	}
-	if j.dry {
+	if j.journal.Dry {
 		planned, err := j.deployer.Helm.Plan(ctx, client, release)
-		j.Planned = append(j.Planned, planned...)
+		j.journal.Changes = append(j.journal.Changes, planned...)
 		return err
 	}
 	if instance.HasRole() && instance.Credentials.PodIdentity && index == len(instance.Releases)-1 {
@@ -102,7 +106,7 @@ func noRoleWarning(record cluster.Record, instance cluster.Addon) string {
 }
 
 // EnsureObjects applies the objects that an addon has beside its charts.
-func (j *Job) EnsureObjects(ctx context.Context, instance cluster.Addon) error {
+func (j Addons) EnsureObjects(ctx context.Context, instance cluster.Addon) error {
 	objects, err := addon.ObjectsOf(instance, j.record, j.infrastructure)
 	if err != nil {
 		return err
@@ -110,13 +114,13 @@ func (j *Job) EnsureObjects(ctx context.Context, instance cluster.Addon) error {
 	return j.sync(ctx, instance.Name, objects.Wanted, objects.Prune, instance.Config.IgnoreDrift...)
 }
 
-// RemoveAddon deletes an addon: its Ingress while its controller still has a backend, its releases, and last its role.
-func (j *Job) RemoveAddon(ctx context.Context, removal cluster.Removal) error {
+// Remove deletes an addon: its Ingress while its controller still has a backend, its releases, and last its role.
+func (j Addons) Remove(ctx context.Context, removal cluster.Removal) error {
 	instance := removal.Addon
 	if instance.Name == api.AddonAWSAuth {
-		return j.RemoveAccess(ctx, false)
+		return Access(j).Remove(ctx, false)
 	}
-	if !j.dry {
+	if !j.journal.Dry {
 		if err := j.awaitNoVolumes(ctx, instance); err != nil {
 			return err
 		}
@@ -132,11 +136,13 @@ func (j *Job) RemoveAddon(ctx context.Context, removal cluster.Removal) error {
 	if !instance.HasRole() {
 		return nil
 	}
-	return j.InAWS(ctx, func(target *eks.Cluster) error { return target.RemovePodRole(ctx, podRole(instance)) })
+	return j.InAWS(ctx, func(target resource.Cluster) error {
+		return resource.PodIdentity(target).Remove(ctx, podRole(instance))
+	})
 }
 
-func (j *Job) uninstall(ctx context.Context, removal helm.Removal) error {
-	if j.dry {
+func (j Addons) uninstall(ctx context.Context, removal helm.Removal) error {
+	if j.journal.Dry {
 		detail := "its CRDs and volumes are kept"
 		if removal.Purge {
 			detail = "with its CRDs, their objects, and its volumes"

@@ -10,13 +10,17 @@ import (
 	"time"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/blueprint"
 	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
 	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/drain"
-	"github.com/slipway-eks/slipway/internal/eks"
 	"github.com/slipway-eks/slipway/internal/helm"
+	"github.com/slipway-eks/slipway/internal/resource"
 	"github.com/slipway-eks/slipway/internal/sweep"
 )
+
+// Teardown is a destroy's work, but for what provisioning has made.
+type Teardown Job
 
 const (
 	// An API server that does not answer this soon is destroyed without a drain.
@@ -26,7 +30,7 @@ const (
 )
 
 // Survey reads the reclaim policies, and lists what goes and what stays. It writes nothing, and serves the dry run too.
-func (j *Job) Survey(ctx context.Context, known cluster.Teardown) (found cluster.Survey, err error) {
+func (j Teardown) Survey(ctx context.Context, known cluster.Teardown) (found cluster.Survey, err error) {
 	err = j.whileAlive(ctx, surveyPatience, func(d *drain.Drain) error {
 		volumes, err := d.Volumes(ctx)
 		if err != nil {
@@ -45,9 +49,9 @@ func (j *Job) Survey(ctx context.Context, known cluster.Teardown) (found cluster
 	}
 	known.Drained = known.Drained || !found.Live
 	// What is billed must go even if a zone is out of reach. The last listing still insists on it.
-	found.Inventory, found.Evidence, err = j.inventory(ctx, known, func(kind sweep.Kind) bool { return kind == sweep.KindRecord })
+	found.Inventory, found.Evidence, err = j.inventory(ctx, known, func(kind cluster.Kind) bool { return kind == blueprint.KindRecord })
 	for _, volume := range found.Evidence.Volumes {
-		if volume.Claim.UID != "" && slices.Contains(found.Owned, api.Resource{Kind: string(sweep.KindVolume), ID: volume.ID}) {
+		if volume.Claim.UID != "" && slices.Contains(found.Owned, api.Resource{Kind: string(blueprint.KindVolume), ID: volume.ID}) {
 			found.Doomed = append(found.Doomed, volume)
 		}
 	}
@@ -55,8 +59,9 @@ func (j *Job) Survey(ctx context.Context, known cluster.Teardown) (found cluster
 }
 
 // ConfirmRemoved fails unless a last listing is empty, and returns what stays.
-func (j *Job) ConfirmRemoved(ctx context.Context, known cluster.Teardown) ([]api.Resource, error) {
-	listed, _, err := j.inventory(ctx, known, func(sweep.Kind) bool { return false })
+func (j Teardown) ConfirmRemoved(ctx context.Context, known cluster.Teardown) ([]api.Resource, error) {
+	defer j.deployer.Connections.Forget(j.record)
+	listed, _, err := j.inventory(ctx, known, func(cluster.Kind) bool { return false })
 	if left := listed.Owned; err == nil && len(left) > 0 {
 		err = api.Errorf(api.Unavailable, "%d of the cluster's resources are still listed, the first being the %s %s", len(left), left[0].Kind, left[0].ID)
 	}
@@ -64,8 +69,8 @@ func (j *Job) ConfirmRemoved(ctx context.Context, known cluster.Teardown) ([]api
 }
 
 // inventory only warns if the worker may not list a kind that is excused.
-func (j *Job) inventory(ctx context.Context, known cluster.Teardown, excused func(sweep.Kind) bool) (listed cluster.Inventory, evidence cluster.Evidence, err error) {
-	err = j.InAWS(ctx, func(target *eks.Cluster) (err error) {
+func (j Teardown) inventory(ctx context.Context, known cluster.Teardown, excused func(cluster.Kind) bool) (listed cluster.Inventory, evidence cluster.Evidence, err error) {
+	err = j.InAWS(ctx, func(target resource.Cluster) (err error) {
 		if listed, err = target.Inventory(ctx); err == nil {
 			listed.Kept, err = j.withEarlierRemains(ctx, target, listed.Kept)
 		}
@@ -76,7 +81,7 @@ func (j *Job) inventory(ctx context.Context, known cluster.Teardown, excused fun
 	}
 	known.OwnControlPlane = known.OwnControlPlane || j.infrastructure.ControlPlane.Endpoint != ""
 	known.VPCID = cmp.Or(known.VPCID, j.infrastructure.VPCID, j.record.Spec.Network.VPCID)
-	if at := slices.IndexFunc(listed.Owned, func(own api.Resource) bool { return own.Kind == string(eks.KindVPC) }); at >= 0 {
+	if at := slices.IndexFunc(listed.Owned, func(own api.Resource) bool { return own.Kind == string(blueprint.KindVPC) }); at >= 0 {
 		known.VPCID = cmp.Or(known.VPCID, listed.Owned[at].ID)
 	}
 	sweeper, err := sweep.New(ctx, j.deployer.Connections.AWS, j.record, known.Evidence)
@@ -104,7 +109,7 @@ func (j *Job) inventory(ctx context.Context, known cluster.Teardown, excused fun
 
 // whileAlive runs work against the API server. A broken cluster must still be destroyable, so
 // its failures are only warnings. The worker's own are errors: it can try again.
-func (j *Job) whileAlive(ctx context.Context, patience time.Duration, work func(*drain.Drain) error) error {
+func (j Teardown) whileAlive(ctx context.Context, patience time.Duration, work func(*drain.Drain) error) error {
 	// A client from before may point at a control plane that is gone.
 	j.deployer.Connections.Forget(j.record)
 	client, err := j.kube(ctx)
@@ -132,17 +137,17 @@ func (j *Job) whileAlive(ctx context.Context, patience time.Duration, work func(
 }
 
 // DrainWorkloads deletes what has load balancers, and the doomed volumes' claims, while their controllers still run.
-func (j *Job) DrainWorkloads(ctx context.Context, doomed []cluster.Volume) error {
+func (j Teardown) DrainWorkloads(ctx context.Context, doomed []cluster.Volume) error {
 	return j.whileAlive(ctx, j.deployer.DrainTimeout, func(d *drain.Drain) error { return d.Workloads(ctx, doomed) })
 }
 
 // DrainNodes has Karpenter end its instances.
-func (j *Job) DrainNodes(ctx context.Context) error {
+func (j Teardown) DrainNodes(ctx context.Context) error {
 	return j.whileAlive(ctx, j.deployer.DrainTimeout, func(d *drain.Drain) error { return d.Nodes(ctx) })
 }
 
 // UninstallAddons removes the addons' releases, each before those that it needs. Access and roles stay to the end.
-func (j *Job) UninstallAddons(ctx context.Context, addons cluster.Addons) error {
+func (j Teardown) UninstallAddons(ctx context.Context, addons cluster.Addons) error {
 	return j.whileAlive(ctx, j.deployer.DrainTimeout, func(d *drain.Drain) error {
 		ctx, cancel := context.WithTimeout(ctx, d.Patience)
 		defer cancel()
@@ -190,12 +195,12 @@ func uninstallWaves(addons cluster.Addons) (waves []cluster.Addons) {
 }
 
 // Sweep removes the cluster's leftovers of one kind, and returns them.
-func (j *Job) Sweep(ctx context.Context, evidence cluster.Evidence, kind sweep.Kind) ([]api.Resource, error) {
-	sweeper, err := sweep.New(ctx, j.deployer.Connections.AWS, j.record, evidence)
+func (j Teardown) Sweep(ctx context.Context, leftovers blueprint.Leftovers) ([]api.Resource, error) {
+	sweeper, err := sweep.New(ctx, j.deployer.Connections.AWS, j.record, leftovers.Evidence)
 	if err != nil {
 		return nil, err
 	}
-	removed, err := sweeper.Sweep(ctx, kind)
+	removed, err := sweeper.Sweep(ctx, leftovers.Kind)
 	for _, gone := range removed {
 		j.Done = append(j.Done, fmt.Sprintf("deleted the %s %s", gone.Kind, gone.ID))
 	}

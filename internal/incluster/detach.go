@@ -12,14 +12,19 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/blueprint"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/eks"
 	"github.com/slipway-eks/slipway/internal/helm"
 	"github.com/slipway-eks/slipway/internal/kube"
+	"github.com/slipway-eks/slipway/internal/resource"
 )
 
-// PreviewDetach says what a detach removes and keeps. The job must be dry.
-func (j *Job) PreviewDetach(ctx context.Context, addons cluster.Addons) (cluster.Inventory, error) {
+// Detachment takes Slipway out of a cluster that keeps running.
+type Detachment Job
+
+// Preview says what a detach removes and keeps. It writes nothing.
+func (j Detachment) Preview(ctx context.Context, addons cluster.Addons) (cluster.Inventory, error) {
+	j = Detachment(j.deployer.DryJob(j.record, j.infrastructure))
 	if err := j.Detach(ctx); err != nil {
 		return cluster.Inventory{}, err
 	}
@@ -27,7 +32,7 @@ func (j *Job) PreviewDetach(ctx context.Context, addons cluster.Addons) (cluster
 	for _, mapping := range j.revoked {
 		report.Owned = append(report.Owned, api.Resource{Kind: kindMapping, ID: mapping.ARN})
 	}
-	for _, change := range j.Planned {
+	for _, change := range j.journal.Changes {
 		if change.Action == api.ChangeDelete {
 			report.Owned = append(report.Owned, api.Resource{Kind: change.Kind, ID: change.Name})
 		}
@@ -44,7 +49,7 @@ func (j *Job) PreviewDetach(ctx context.Context, addons cluster.Addons) (cluster
 	return report, nil
 }
 
-func (j *Job) keepAddons(ctx context.Context, addons cluster.Addons) error {
+func (j Detachment) keepAddons(ctx context.Context, addons cluster.Addons) error {
 	client, err := j.reachable(ctx)
 	if err != nil {
 		return err
@@ -63,7 +68,7 @@ func (j *Job) keepAddons(ctx context.Context, addons cluster.Addons) error {
 	for _, instance := range addons {
 		if instance.HasRole() {
 			_, name, _ := strings.Cut(podRole(instance).ARN(j.record), "/")
-			j.keep(string(eks.KindRole), name, "the addon "+instance.Name+" needs it")
+			j.keep(string(blueprint.KindRole), name, "the addon "+instance.Name+" needs it")
 		}
 		if expose := instance.Config.Expose; expose != nil {
 			j.keep("Ingress", expose.Host, "it serves the addon "+instance.Name)
@@ -72,13 +77,13 @@ func (j *Job) keepAddons(ctx context.Context, addons cluster.Addons) error {
 	return nil
 }
 
-func (j *Job) keepInfrastructure(ctx context.Context, removed []api.Resource) error {
-	return j.InAWS(ctx, func(target *eks.Cluster) error {
+func (j Detachment) keepInfrastructure(ctx context.Context, removed []api.Resource) error {
+	return j.InAWS(ctx, func(target resource.Cluster) error {
 		inventory, err := target.Inventory(ctx)
-		for _, resource := range inventory.Owned {
-			listed := func(other api.Resource) bool { return other.ID == resource.ID && other.Kind == resource.Kind }
+		for _, item := range inventory.Owned {
+			listed := func(other api.Resource) bool { return other.ID == item.ID && other.Kind == item.Kind }
 			if !slices.ContainsFunc(slices.Concat(removed, j.Kept), listed) {
-				j.keep(resource.Kind, resource.ID, "the cluster keeps its infrastructure, which is billed")
+				j.keep(item.Kind, item.ID, "the cluster keeps its infrastructure, which is billed")
 			}
 		}
 		return err
@@ -86,7 +91,10 @@ func (j *Job) keepInfrastructure(ctx context.Context, removed []api.Resource) er
 }
 
 // Detach removes Slipway's access and its records, and leaves all else running.
-func (j *Job) Detach(ctx context.Context) error {
+func (j Detachment) Detach(ctx context.Context) error {
+	if !j.journal.Dry {
+		defer j.deployer.Connections.Forget(j.record)
+	}
 	client, err := j.reachable(ctx)
 	if err != nil {
 		return err
@@ -96,7 +104,7 @@ func (j *Job) Detach(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := j.RemoveAccess(ctx, j.record.IsManaged()); err != nil || client == nil {
+	if err := Access(j).Remove(ctx, j.record.IsManaged()); err != nil || client == nil {
 		return err
 	}
 	// The loser of two imports at once has nothing in the namespace, which is the winner's.
@@ -104,7 +112,7 @@ func (j *Job) Detach(ctx context.Context) error {
 	if err != nil || mirror.secret != nil && mirror.ID != j.record.ID {
 		return err
 	}
-	if !j.dry {
+	if !j.journal.Dry {
 		if err := releaseObjects(ctx, client); err != nil {
 			return err
 		}
@@ -115,7 +123,7 @@ func (j *Job) Detach(ctx context.Context) error {
 	return j.removeRecords(ctx, client, mirror)
 }
 
-func (j *Job) removeRecords(ctx context.Context, client *kube.Client, mirror Mirror) error {
+func (j Detachment) removeRecords(ctx context.Context, client *kube.Client, mirror Mirror) error {
 	foreign, err := foreignObject(ctx, client)
 	if err != nil {
 		return err
@@ -123,7 +131,7 @@ func (j *Job) removeRecords(ctx context.Context, client *kube.Client, mirror Mir
 	if foreign != "" {
 		j.keep("Namespace", kube.SystemNamespace, "it holds "+foreign+", which is not Slipway's")
 	}
-	if j.dry {
+	if j.journal.Dry {
 		if mirror.secret != nil {
 			j.plan(api.ChangeDelete, "Secret", kube.SystemNamespace+"/"+mirrorName, "")
 		}
@@ -158,16 +166,16 @@ func foreignObject(ctx context.Context, client *kube.Client) (string, error) {
 	}
 	for _, group := range groups {
 		version, _ := schema.ParseGroupVersion(group.GroupVersion) // The server wrote it.
-		for _, resource := range group.APIResources {
-			if !slices.Contains(resource.Verbs, "delete") || !slices.Contains(resource.Verbs, "list") || resource.Kind == "Event" || resource.Kind == "Lease" {
+		for _, item := range group.APIResources {
+			if !slices.Contains(item.Verbs, "delete") || !slices.Contains(item.Verbs, "list") || item.Kind == "Event" || item.Kind == "Lease" {
 				continue
 			}
-			found, err := client.Dynamic.Resource(version.WithResource(resource.Name)).Namespace(kube.SystemNamespace).List(ctx, metav1.ListOptions{Limit: 20})
+			found, err := client.Dynamic.Resource(version.WithResource(item.Name)).Namespace(kube.SystemNamespace).List(ctx, metav1.ListOptions{Limit: 20})
 			if err != nil {
-				return "", fmt.Errorf("listing the %s in %s: %w", resource.Name, kube.SystemNamespace, err)
+				return "", fmt.Errorf("listing the %s in %s: %w", item.Name, kube.SystemNamespace, err)
 			}
 			for _, object := range found.Items {
-				name := resource.Kind + " " + object.GetName()
+				name := item.Kind + " " + object.GetName()
 				if object.GetLabels()[api.KeyClusterID] == "" && name != "ServiceAccount default" && name != "ConfigMap kube-root-ca.crt" {
 					return "the " + name, nil
 				}

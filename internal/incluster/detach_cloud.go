@@ -20,7 +20,7 @@ import (
 )
 
 // keepControllersWork lists what the cloud controllers have made. It stays, since it serves what keeps running.
-func (j *Job) keepControllersWork(ctx context.Context) error {
+func (j Detachment) keepControllersWork(ctx context.Context) error {
 	if !j.record.UsesAWS() {
 		return nil
 	}

@@ -1,6 +1,6 @@
 // Package incluster puts what a cluster should have into it, and takes it out
-// again: addons, access, and Slipway's own record. The same code plans, since a
-// dry job only notes what it would write.
+// again: addons, access, and Slipway's own record. It also has the checks of an upgrade, and the
+// teardown of what a cluster has made itself. The same code plans, since a dry job only notes what it would write.
 package incluster
 
 import (
@@ -12,12 +12,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/blueprint"
+	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
 	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/connect"
 	"github.com/slipway-eks/slipway/internal/drift"
-	"github.com/slipway-eks/slipway/internal/eks"
 	"github.com/slipway-eks/slipway/internal/helm"
 	"github.com/slipway-eks/slipway/internal/kube"
+	"github.com/slipway-eks/slipway/internal/resource"
 )
 
 // Deployer makes jobs. It is safe for concurrent use.
@@ -32,12 +34,15 @@ type Deployer struct {
 	DrainTimeout time.Duration
 }
 
-// Job is one step's work on one cluster, and its report. It is not safe for concurrent use.
-type Job struct {
-	// Done lists what was written, for people. Planned is what a dry job would write.
-	Done    []string
-	Planned []api.Change
-	// Warnings are for a person to settle.
+// Job is one step's work on one cluster, or a whole plan. It converts to each of its parts, such as Access(job).
+// It is not safe for concurrent use.
+type Job struct{ *work }
+
+// work is what every part of a job works with.
+type work struct {
+	// Done lists what was written, for people.
+	Done []string
+	// Warnings are for a person to deal with.
 	Warnings []string
 	// Kept lists what a removal left in place.
 	Kept []api.Resource
@@ -45,55 +50,91 @@ type Job struct {
 	deployer       Deployer
 	record         cluster.Record
 	infrastructure cluster.Infrastructure
-	pass           string
-	dry            bool
+	journal        *resource.Journal
+	// unborn says that this is a plan for a cluster that has no API server yet.
+	unborn bool
 	// revoked are the aws-auth entries that a dry job would take out.
 	revoked []api.Mapping
 }
 
-// Job writes. pass is the same for each attempt of a step, and seeds AWS's client tokens.
-func (d Deployer) Job(record cluster.Record, infrastructure cluster.Infrastructure, pass string) *Job {
-	return &Job{deployer: d, record: record, infrastructure: infrastructure, pass: pass}
+// Job writes. seed is that of its [resource.Journal].
+func (d Deployer) Job(record cluster.Record, infrastructure cluster.Infrastructure, seed string) Job {
+	return Job{&work{deployer: d, record: record, infrastructure: infrastructure, journal: &resource.Journal{Seed: seed}}}
 }
 
 // DryJob writes nothing.
-func (d Deployer) DryJob(record cluster.Record, infrastructure cluster.Infrastructure) *Job {
-	return &Job{deployer: d, record: record, infrastructure: infrastructure, dry: true}
+func (d Deployer) DryJob(record cluster.Record, infrastructure cluster.Infrastructure) Job {
+	job := d.Job(record, infrastructure, "")
+	job.journal.Dry, job.unborn = true, infrastructure.ControlPlane.Endpoint == ""
+	return job
 }
 
-// unborn reports whether this is a plan for a cluster that has no API server yet.
-func (j *Job) unborn() bool { return j.dry && j.infrastructure.ControlPlane.Endpoint == "" }
+// Next returns the job for a plan's next step, which knows what the steps before it would have done.
+func (j Job) Next(record cluster.Record, infrastructure cluster.Infrastructure) Job {
+	return Job{&work{deployer: j.deployer, record: record, infrastructure: infrastructure, journal: j.journal, unborn: j.unborn}}
+}
+
+// Planned lists what a dry job would write.
+func (j Job) Planned() []api.Change { return j.journal.Changes }
+
+// Handlers carry out the steps that need more than AWS.
+func (j Job) Handlers() []blueprint.Handler {
+	return []blueprint.Handler{
+		blueprint.Does(blueprint.AwaitAPIServer, APIServer(j).Await),
+		blueprint.Gives(blueprint.ObserveCluster, APIServer(j).Observe),
+		blueprint.Does(blueprint.MirrorSpec, Recorder(j).EnsureMirror),
+		blueprint.Does(blueprint.StopWatcher, Watch(j).StopWatcher),
+		blueprint.Just(blueprint.EnsureAccessRoles, Access(j).EnsureRoles),
+		blueprint.Does(blueprint.EnsureRBAC, Access(j).EnsureRBAC),
+		blueprint.Just(blueprint.EnsureMappings, Access(j).EnsureMappings),
+		blueprint.Does(blueprint.CheckUnclaimed, Addons(j).CheckUnclaimed),
+		blueprint.Does(blueprint.EnsureAddonRole, Addons(j).EnsureRole),
+		blueprint.Does(blueprint.EnsurePodIdentity, Addons(j).EnsurePodIdentity),
+		blueprint.Does(blueprint.EnsureRelease, Addons(j).EnsureRelease),
+		blueprint.Does(blueprint.EnsureAddonObjects, Addons(j).EnsureObjects),
+		blueprint.Does(blueprint.DeleteAddon, Addons(j).Remove),
+		blueprint.Gives(blueprint.PlanUpgrade, Upgrade(j).Plan),
+		blueprint.Does(blueprint.PreflightUpgrade, Upgrade(j).Preflight),
+		blueprint.Does(blueprint.AwaitKarpenterNodes, HealthGate(j).AwaitKarpenterNodes),
+		blueprint.Does(blueprint.AwaitHealth, HealthGate(j).Await),
+		blueprint.Gives(blueprint.SurveyCluster, Teardown(j).Survey),
+		blueprint.Does(blueprint.DrainWorkloads, Teardown(j).DrainWorkloads),
+		blueprint.Just(blueprint.DrainNodes, Teardown(j).DrainNodes),
+		blueprint.Does(blueprint.UninstallAddons, Teardown(j).UninstallAddons),
+		blueprint.Gives(blueprint.SweepLeftovers, Teardown(j).Sweep),
+		blueprint.Gives(blueprint.ConfirmRemoved, Teardown(j).ConfirmRemoved),
+		blueprint.Gives(blueprint.PreviewDetach, Detachment(j).Preview),
+		blueprint.Just(blueprint.DetachCluster, Detachment(j).Detach),
+	}
+}
 
 // kube returns nil for an unborn cluster.
-func (j *Job) kube(ctx context.Context) (client *kube.Client, err error) {
-	if !j.unborn() {
+func (j *work) kube(ctx context.Context) (client *kube.Client, err error) {
+	if !j.unborn {
 		client, err = j.deployer.Connections.Kube(ctx, j.record)
 	}
 	return client, err
 }
 
 // InAWS runs action on the cluster's AWS resources, and notes what it changed.
-func (j *Job) InAWS(ctx context.Context, action func(*eks.Cluster) error) error {
-	target, err := j.deployer.Connections.EKS(ctx, j.record, j.pass)
+func (j *work) InAWS(ctx context.Context, action func(resource.Cluster) error) error {
+	session, err := j.deployer.Connections.AWS.Session(ctx, awscloud.TargetOf(j.record.Spec))
 	if err != nil {
 		return err
 	}
-	if j.dry {
-		target = target.DryRun()
-	}
-	err = action(target)
-	if j.dry {
-		j.Planned = append(j.Planned, target.Planned()...)
-	} else {
-		j.Done = append(j.Done, target.Changes()...)
+	err = action(resource.New(j.record, session, j.journal))
+	if !j.journal.Dry {
+		j.Done, j.journal.Changes = append(j.Done, j.journal.Lines()...), nil
 	}
 	return err
 }
 
-func (j *Job) owner(addon string) kube.Owner { return kube.Owner{ClusterID: j.record.ID, Addon: addon} }
+func (j *work) owner(addon string) kube.Owner {
+	return kube.Owner{ClusterID: j.record.ID, Addon: addon}
+}
 
 // sync applies an addon's plain objects, and deletes its others of the prune kinds.
-func (j *Job) sync(ctx context.Context, addon string, objects []*unstructured.Unstructured, prune []schema.GroupVersionKind, ignore ...api.DriftRule) error {
+func (j *work) sync(ctx context.Context, addon string, objects []*unstructured.Unstructured, prune []schema.GroupVersionKind, ignore ...api.DriftRule) error {
 	client, err := j.kube(ctx)
 	if client != nil && len(ignore) > 0 {
 		objects, err = drift.Spare(ctx, client, objects, ignore)
@@ -104,7 +145,7 @@ func (j *Job) sync(ctx context.Context, addon string, objects []*unstructured.Un
 		for _, object := range objects {
 			j.plan(api.ChangeCreate, object.GetKind(), strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/"), "")
 		}
-	case j.dry:
+	case j.journal.Dry:
 		err = j.planSync(ctx, client, addon, objects, prune)
 	default:
 		var done []string
@@ -114,23 +155,23 @@ func (j *Job) sync(ctx context.Context, addon string, objects []*unstructured.Un
 	return err
 }
 
-// planSync does not wait out a webhook that is down, as a write would: the rest of the plan may be what brings it back.
-func (j *Job) planSync(ctx context.Context, client *kube.Client, addon string, objects []*unstructured.Unstructured, prune []schema.GroupVersionKind) error {
+// planSync does not wait for a webhook that is down, since the rest of the plan may be what brings it back.
+func (j *work) planSync(ctx context.Context, client *kube.Client, addon string, objects []*unstructured.Unstructured, prune []schema.GroupVersionKind) error {
 	const patience = 10 * time.Second
 	bounded, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	planned, err := client.PlanSync(bounded, j.owner(addon), objects, prune...)
-	j.Planned = append(j.Planned, planned...)
+	j.journal.Changes = append(j.journal.Changes, planned...)
 	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
 		return api.Errorf(api.Unavailable, "the objects of %s could not be compared within %s, most likely because a webhook is down: %v", addon, patience, err)
 	}
 	return err
 }
 
-func (j *Job) plan(action api.ChangeAction, kind, name, detail string) {
-	j.Planned = append(j.Planned, api.Change{Action: action, Kind: kind, Name: name, Detail: detail})
+func (j *work) plan(action api.ChangeAction, kind, name, detail string) {
+	j.journal.Changes = append(j.journal.Changes, api.Change{Action: action, Kind: kind, Name: name, Detail: detail})
 }
 
-func (j *Job) keep(kind, id, reason string) {
+func (j *work) keep(kind, id, reason string) {
 	j.Kept = append(j.Kept, api.Resource{Kind: kind, ID: id, Reason: reason})
 }

@@ -6,8 +6,10 @@ import (
 	"compress/gzip"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +20,9 @@ import (
 	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/kube"
 )
+
+// Recorder writes the mirror.
+type Recorder Job
 
 // The mirror is Slipway's record of a cluster, in the cluster. It marks the
 // cluster as taken, and is what `recover` reads after Temporal has lost it.
@@ -64,28 +69,25 @@ func (m Mirror) content() ([]byte, error) {
 func (m Mirror) Stored() (cluster.Stored, error) {
 	for key := range m.secret.Data {
 		if key != mirrorKey && strings.HasPrefix(key, mirrorKeyPrefix) {
-			return cluster.Stored{}, newerMirror(fmt.Sprintf("unknown format %q", key))
+			return cluster.Stored{}, newerMirror(fmt.Errorf("%w (unknown format %q)", cluster.ErrNewer, key))
 		}
 	}
 	var stored cluster.Stored
 	content, err := m.content()
 	if err == nil {
-		err = json.Unmarshal(content, &stored)
+		err = cluster.DecodeWhole(content, &stored)
 	}
-	if err != nil {
+	switch {
+	case errors.Is(err, cluster.ErrNewer):
+		return cluster.Stored{}, newerMirror(err)
+	case err != nil:
 		return cluster.Stored{}, api.Errorf(api.Failed, "the Secret %s/%s, Slipway's record of the cluster, is damaged: %v", kube.SystemNamespace, mirrorName, err)
-	}
-	strict := json.NewDecoder(bytes.NewReader(content))
-	strict.DisallowUnknownFields()
-	if err := strict.Decode(new(cluster.Stored)); err != nil {
-		return cluster.Stored{}, newerMirror(strings.TrimPrefix(err.Error(), "json: "))
 	}
 	return stored, nil
 }
 
-func newerMirror(sign string) error {
-	return api.Errorf(api.Conflict, "a newer Slipway wrote the Secret %s/%s, its record of the cluster (%s), so this worker leaves it alone: upgrade the workers",
-		kube.SystemNamespace, mirrorName, sign)
+func newerMirror(cause error) error {
+	return api.Errorf(api.Conflict, "the Secret %s/%s, Slipway's record of the cluster: %v", kube.SystemNamespace, mirrorName, cause)
 }
 
 // Excludes reports whether the cluster is taken by another Slipway cluster than the one of that id.
@@ -104,7 +106,7 @@ func (m Mirror) Taken(name string) *api.Error {
 }
 
 // EnsureMirror writes the mirror, unless the cluster is someone else's. Of two imports at once, only one can create it.
-func (j *Job) EnsureMirror(ctx context.Context, want cluster.Mirrored) error {
+func (j Recorder) EnsureMirror(ctx context.Context, want cluster.Mirrored) error {
 	client, err := j.kube(ctx)
 	if err != nil {
 		return err
@@ -123,10 +125,11 @@ func (j *Job) EnsureMirror(ctx context.Context, want cluster.Mirrored) error {
 			return err
 		}
 	}
-	if j.dry {
+	if j.journal.Dry {
 		// A new generation in it is no change that anyone needs to be told of.
-		if mirror.secret == nil {
-			j.plan(api.ChangeCreate, "Secret", kube.SystemNamespace+"/"+mirrorName, "Slipway's record of the cluster")
+		first := api.Change{Action: api.ChangeCreate, Kind: "Secret", Name: kube.SystemNamespace + "/" + mirrorName, Detail: "Slipway's record of the cluster"}
+		if mirror.secret == nil && !slices.Contains(j.journal.Changes, first) {
+			j.journal.Changes = append(j.journal.Changes, first)
 		}
 		return nil
 	}
@@ -150,7 +153,7 @@ func (j *Job) EnsureMirror(ctx context.Context, want cluster.Mirrored) error {
 	return nil
 }
 
-func (j *Job) writeMirror(ctx context.Context, client *kube.Client, secret *corev1.Secret, content []byte) error {
+func (j Recorder) writeMirror(ctx context.Context, client *kube.Client, secret *corev1.Secret, content []byte) error {
 	var packed bytes.Buffer
 	writer := gzip.NewWriter(&packed)
 	_, err := writer.Write(content)
@@ -174,12 +177,12 @@ func (j *Job) writeMirror(ctx context.Context, client *kube.Client, secret *core
 }
 
 // releaseMirror frees a managed cluster for an import, and keeps what a recovery needs.
-func (j *Job) releaseMirror(ctx context.Context, client *kube.Client, mirror Mirror) error {
+func (j Detachment) releaseMirror(ctx context.Context, client *kube.Client, mirror Mirror) error {
 	if mirror.secret == nil {
 		return nil
 	}
 	j.keep("Namespace", kube.SystemNamespace, "it holds the record by which `slipway apply --recover` takes the cluster back")
-	if j.dry || mirror.detached() {
+	if j.journal.Dry || mirror.detached() {
 		return nil
 	}
 	mirror.secret.Labels[labelDetached] = "true"

@@ -11,18 +11,20 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/blueprint"
 	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/kube"
+	"github.com/slipway-eks/slipway/internal/resource"
 )
 
 // Observe reads what an imported cluster's owner has made of it.
-func (j *Job) Observe(ctx context.Context) (cluster.Infrastructure, error) {
+func (j APIServer) Observe(ctx context.Context, _ blueprint.None) (cluster.Infrastructure, error) {
 	var found cluster.Infrastructure
-	fleet := j.deployer.Connections
+	connections := j.deployer.Connections
 	if err := j.Reach(ctx); err != nil {
 		return found, err
 	}
-	client, err := fleet.Kube(ctx, j.record)
+	client, err := connections.Kube(ctx, j.record)
 	if err != nil {
 		return found, err
 	}
@@ -30,14 +32,14 @@ func (j *Job) Observe(ctx context.Context) (cluster.Infrastructure, error) {
 		return found, err
 	}
 	if j.record.IsEKS() {
-		target, err := fleet.EKS(ctx, j.record, "")
+		target, err := connections.Resources(ctx, j.record)
 		if err != nil {
 			return found, err
 		}
-		existing, err := target.Describe(ctx)
+		existing, err := resource.ControlPlane(target).Describe(ctx)
 		return cluster.Infrastructure{VPCID: existing.VPCID, ControlPlane: existing.ControlPlane, Version: existing.Version, AcceptsIAM: true}, err
 	}
-	config, err := fleet.Config(ctx, j.record)
+	config, err := connections.Config(ctx, j.record)
 	if err == nil {
 		err = rest.LoadTLSFiles(config)
 	}

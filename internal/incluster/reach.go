@@ -9,9 +9,12 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/eks"
 	"github.com/slipway-eks/slipway/internal/kube"
+	"github.com/slipway-eks/slipway/internal/resource"
 )
+
+// APIServer finds out whether the worker gets in, and to what.
+type APIServer Job
 
 // ReadUID returns what tells a cluster from every other, whatever it is called or reached by.
 func ReadUID(ctx context.Context, client *kube.Client) (string, error) {
@@ -36,7 +39,7 @@ func checkUID(ctx context.Context, client *kube.Client, record cluster.Record) e
 }
 
 // Reach fails at once unless the API server answers, lets the worker in, and is the right one.
-func (j *Job) Reach(ctx context.Context) error {
+func (j APIServer) Reach(ctx context.Context) error {
 	client, err := j.kube(ctx)
 	if client == nil {
 		return err
@@ -51,17 +54,20 @@ func (j *Job) Reach(ctx context.Context) error {
 }
 
 // reachable returns nil for an EKS cluster that is gone, or not there yet.
-func (j *Job) reachable(ctx context.Context) (client *kube.Client, err error) {
+func (j *work) reachable(ctx context.Context) (client *kube.Client, err error) {
 	if client, err = j.kube(ctx); api.TypeOf(err) == api.NotFound && j.record.IsEKS() {
 		err = nil
 	}
 	return client, err
 }
 
-// AwaitAPIServer waits until the worker is let in: a new access entry takes some
+// Await waits until the worker is let in: a new access entry takes some
 // seconds to work. If the API server does not answer after its endpoint access
 // was changed from previous, that change is taken back.
-func (j *Job) AwaitAPIServer(ctx context.Context, previous api.Endpoint) error {
+func (j APIServer) Await(ctx context.Context, previous api.Endpoint) error {
+	if j.journal.Dry {
+		return j.Reach(ctx)
+	}
 	changed := previous.Public != nil && !reflect.DeepEqual(previous, j.record.Spec.Endpoint)
 	if changed {
 		// A connection from before the change may outlive it.
@@ -75,7 +81,9 @@ func (j *Job) AwaitAPIServer(ctx context.Context, previous api.Endpoint) error {
 	if !changed || api.TypeOf(err) != api.Unavailable {
 		return err
 	}
-	if err := j.InAWS(ctx, func(target *eks.Cluster) error { return target.RestoreEndpoint(ctx, previous) }); err != nil {
+	if err := j.InAWS(ctx, func(target resource.Cluster) error {
+		return resource.ControlPlane(target).RestoreEndpoint(ctx, previous)
+	}); err != nil {
 		return fmt.Errorf("taking back the endpoint access that shut the worker out: %w", err)
 	}
 	return api.Errorf(api.Refused, "the new endpoint access shut the worker out, so the previous one was restored: "+

@@ -7,7 +7,7 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
-	"github.com/slipway-eks/slipway/internal/eks"
+	"github.com/slipway-eks/slipway/internal/resource"
 )
 
 // DestroyCommand removes what carries an id under a spec's name, in its region and account.
@@ -23,8 +23,8 @@ func DestroyCommand(spec api.Spec, id string) string {
 }
 
 // withEarlierRemains adds to what stays all that an earlier cluster of the name has left. One that has a control plane is no leftover.
-func (j *Job) withEarlierRemains(ctx context.Context, target *eks.Cluster, kept []api.Resource) ([]api.Resource, error) {
-	all, err := target.Remains(ctx)
+func (j Teardown) withEarlierRemains(ctx context.Context, target resource.Cluster, kept []api.Resource) ([]api.Resource, error) {
+	all, err := resource.Account(target).Remains(ctx)
 	if api.TypeOf(awscloud.Classify(err)) == api.AccessDenied {
 		j.Warnings = append(j.Warnings, "what an earlier cluster of this name may have left is not listed: "+awscloud.Describe(err))
 		return kept, nil
@@ -33,10 +33,10 @@ func (j *Job) withEarlierRemains(ctx context.Context, target *eks.Cluster, kept 
 		if remains.ID == j.record.ID || remains.ControlPlane != nil {
 			continue
 		}
-		for _, resource := range remains.Resources {
-			kept = slices.DeleteFunc(kept, func(other api.Resource) bool { return other.Kind == resource.Kind && other.ID == resource.ID })
-			resource.Reason = fmt.Sprintf("an earlier cluster of this name left it; once this one is gone, `%s` removes it", DestroyCommand(j.record.Spec, remains.ID))
-			kept = append(kept, resource)
+		for _, item := range remains.Resources {
+			kept = slices.DeleteFunc(kept, func(other api.Resource) bool { return other.Kind == item.Kind && other.ID == item.ID })
+			item.Reason = fmt.Sprintf("an earlier cluster of this name left it; once this one is gone, `%s` removes it", DestroyCommand(j.record.Spec, remains.ID))
+			kept = append(kept, item)
 		}
 	}
 	return kept, err

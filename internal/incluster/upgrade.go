@@ -13,24 +13,28 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/addon"
+	"github.com/slipway-eks/slipway/internal/blueprint"
 	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/eks"
 	"github.com/slipway-eks/slipway/internal/helm"
 	"github.com/slipway-eks/slipway/internal/kube"
+	"github.com/slipway-eks/slipway/internal/resource"
 	"github.com/slipway-eks/slipway/internal/upgrade"
 )
+
+// Upgrade reads how far an upgrade has come, and whether it may go on.
+type Upgrade Job
 
 // labelEKSNodeGroup is on each node of a managed node group, with the group's name in EKS.
 const labelEKSNodeGroup = "eks.amazonaws.com/nodegroup"
 
-// ObserveUpgrade reads how far a cluster's parts have come. It reads nothing if only addons move.
-func (j *Job) ObserveUpgrade(ctx context.Context, u cluster.Upgrade) (observed upgrade.Observed, err error) {
+// Observe reads how far a cluster's parts have come. It reads nothing if only addons move.
+func (j Upgrade) Observe(ctx context.Context, u cluster.Upgrade) (observed upgrade.Observed, err error) {
 	if u.To == "" {
 		return observed, nil
 	}
-	err = j.InAWS(ctx, func(target *eks.Cluster) error {
-		observed, err = target.Versions(ctx)
+	err = j.InAWS(ctx, func(target resource.Cluster) error {
+		observed, err = resource.Health(target).Versions(ctx)
 		return err
 	})
 	if err != nil {
@@ -44,7 +48,16 @@ func (j *Job) ObserveUpgrade(ctx context.Context, u cluster.Upgrade) (observed u
 	return observed, err
 }
 
-func (j *Job) eachNode(ctx context.Context, visit func(*corev1.Node)) error {
+// Plan works the stages out from what the cluster has.
+func (j Upgrade) Plan(ctx context.Context, u cluster.Upgrade) (blueprint.UpgradePlan, error) {
+	observed, err := j.Observe(ctx, u)
+	if err != nil {
+		return blueprint.UpgradePlan{}, err
+	}
+	return blueprint.UpgradePlan{Running: observed.Version, Stages: upgrade.Stages(u, observed)}, nil
+}
+
+func (j Upgrade) eachNode(ctx context.Context, visit func(*corev1.Node)) error {
 	client, err := j.kube(ctx)
 	if err != nil {
 		return err
@@ -63,7 +76,7 @@ func (j *Job) eachNode(ctx context.Context, visit func(*corev1.Node)) error {
 	return nil
 }
 
-func (j *Job) nodeVersions(ctx context.Context) (nodes []upgrade.Node, err error) {
+func (j Upgrade) nodeVersions(ctx context.Context) (nodes []upgrade.Node, err error) {
 	err = j.eachNode(ctx, func(live *corev1.Node) {
 		node := upgrade.Node{Name: live.Name}
 		if kubelet, err := version.ParseGeneric(live.Status.NodeInfo.KubeletVersion); err == nil {
@@ -85,7 +98,7 @@ func (j *Job) nodeVersions(ctx context.Context) (nodes []upgrade.Node, err error
 }
 
 // GatherEvidence reads what the preflight of an upgrade judges.
-func (j *Job) GatherEvidence(ctx context.Context, observed upgrade.Observed, addons cluster.Addons) (upgrade.Evidence, error) {
+func (j Upgrade) GatherEvidence(ctx context.Context, observed upgrade.Observed, addons cluster.Addons) (upgrade.Evidence, error) {
 	evidence := upgrade.Evidence{Observed: observed, Addons: addons}
 	client, err := j.kube(ctx)
 	if err != nil {
@@ -97,14 +110,14 @@ func (j *Job) GatherEvidence(ctx context.Context, observed upgrade.Observed, add
 	if evidence.Budgets, err = j.blockingBudgets(ctx, client); err != nil {
 		return evidence, err
 	}
-	err = j.InAWS(ctx, func(target *eks.Cluster) error {
-		evidence.Insights, err = target.Insights(ctx)
+	err = j.InAWS(ctx, func(target resource.Cluster) error {
+		evidence.Insights, err = resource.Health(target).Insights(ctx)
 		return err
 	})
 	return evidence, err
 }
 
-func (j *Job) storedReleases(ctx context.Context, client *kube.Client) ([]upgrade.Release, error) {
+func (j Upgrade) storedReleases(ctx context.Context, client *kube.Client) ([]upgrade.Release, error) {
 	installed, err := helm.List(ctx, client)
 	if err != nil {
 		return nil, err
@@ -129,7 +142,7 @@ func (j *Job) storedReleases(ctx context.Context, client *kube.Client) ([]upgrad
 	return releases, nil
 }
 
-func (j *Job) blockingBudgets(ctx context.Context, client *kube.Client) ([]upgrade.Budget, error) {
+func (j Upgrade) blockingBudgets(ctx context.Context, client *kube.Client) ([]upgrade.Budget, error) {
 	list, err := client.Typed.PolicyV1().PodDisruptionBudgets("").List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("listing the disruption budgets: %w", err)
@@ -158,9 +171,9 @@ func (j *Job) blockingBudgets(ctx context.Context, client *kube.Client) ([]upgra
 	return blocking, nil
 }
 
-// PreflightUpgrade fails if a finding blocks the way to the next version.
-func (j *Job) PreflightUpgrade(ctx context.Context, at cluster.Checkpoint) error {
-	err := j.InAWS(ctx, func(target *eks.Cluster) error { return target.RefreshInsights(ctx) })
+// Preflight fails if a finding blocks the way to the next version.
+func (j Upgrade) Preflight(ctx context.Context, at cluster.Checkpoint) error {
+	err := j.InAWS(ctx, func(target resource.Cluster) error { return resource.Health(target).RefreshInsights(ctx) })
 	if err != nil {
 		// Old insights will do only if trying again would bring no new ones.
 		if failure := api.TypeOf(awscloud.Classify(err)); failure == "" || failure.Transient() {
@@ -168,7 +181,7 @@ func (j *Job) PreflightUpgrade(ctx context.Context, at cluster.Checkpoint) error
 		}
 		j.Warnings = append(j.Warnings, "EKS's insights may be up to a day old: "+awscloud.Describe(err))
 	}
-	observed, err := j.ObserveUpgrade(ctx, at.Upgrade)
+	observed, err := j.Observe(ctx, at.Upgrade)
 	if err != nil {
 		return err
 	}
@@ -180,7 +193,7 @@ func (j *Job) PreflightUpgrade(ctx context.Context, at cluster.Checkpoint) error
 }
 
 // judge fails with the blockers, and notes the other findings as warnings.
-func (j *Job) judge(kind api.ErrorType, headline string, findings []api.Finding) error {
+func (j Upgrade) judge(kind api.ErrorType, headline string, findings []api.Finding) error {
 	if blocked := upgrade.Blockers(kind, headline, findings); blocked != nil {
 		return blocked
 	}

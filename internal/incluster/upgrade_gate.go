@@ -13,17 +13,20 @@ import (
 	"github.com/slipway-eks/slipway/api"
 	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
 	"github.com/slipway-eks/slipway/internal/cluster"
-	"github.com/slipway-eks/slipway/internal/eks"
 	"github.com/slipway-eks/slipway/internal/helm"
 	"github.com/slipway-eks/slipway/internal/kube"
+	"github.com/slipway-eks/slipway/internal/resource"
 	"github.com/slipway-eks/slipway/internal/upgrade"
 )
+
+// HealthGate waits until a stage of an upgrade has left the cluster healthy.
+type HealthGate Job
 
 // nodeReplacementFactor scales ReadyTimeout to the time that Karpenter may take for one node: a start, and a drain.
 const nodeReplacementFactor = 3
 
-// AwaitHealth is the gate after a stage. Of an imported cluster it looks only at Slipway's addons.
-func (j *Job) AwaitHealth(ctx context.Context, at cluster.Checkpoint) error {
+// Await is the gate after a stage. Of an imported cluster it looks only at Slipway's addons.
+func (j HealthGate) Await(ctx context.Context, at cluster.Checkpoint) error {
 	client, err := j.kube(ctx)
 	if err != nil {
 		return err
@@ -33,24 +36,24 @@ func (j *Job) AwaitHealth(ctx context.Context, at cluster.Checkpoint) error {
 	for i, instance := range at.Addons {
 		if !slices.Contains(at.Upgrade.Ignore, upgrade.HealthID(upgrade.PartAddon, instance.Name)) {
 			waits.Go(func() (err error) {
-				found[i+1], err = j.awaitAddonHealth(waiting, client, instance)
+				found[i+1], err = j.awaitAddon(waiting, client, instance)
 				return err
 			})
 		}
 	}
 	if j.record.IsManaged() {
 		waits.Go(func() (err error) {
-			found[0], err = j.awaitClusterHealth(waiting, client, at.Upgrade)
+			found[0], err = j.awaitCluster(waiting, client, at.Upgrade)
 			return err
 		})
 	}
 	if err := waits.Wait(); err != nil {
 		return err
 	}
-	return j.judge(api.NotReady, "the cluster is not healthy", slices.Concat(found...))
+	return Upgrade(j).judge(api.NotReady, "the cluster is not healthy", slices.Concat(found...))
 }
 
-func (j *Job) awaitAddonHealth(ctx context.Context, client *kube.Client, instance cluster.Addon) ([]api.Finding, error) {
+func (j HealthGate) awaitAddon(ctx context.Context, client *kube.Client, instance cluster.Addon) ([]api.Finding, error) {
 	for _, release := range instance.Releases {
 		if err := helm.AwaitWorkloads(ctx, client, instance.Namespace, release.Name, j.deployer.ReadyTimeout); api.TypeOf(err) == api.NotReady {
 			return []api.Finding{upgrade.Unhealthy(upgrade.PartAddon, instance.Name, "%v", err)}, nil
@@ -61,9 +64,9 @@ func (j *Job) awaitAddonHealth(ctx context.Context, client *kube.Client, instanc
 	return nil, nil
 }
 
-// awaitClusterHealth waits until each thing that is unhealthy at first has been seen healthy, or is gone.
+// awaitCluster waits until each thing that is unhealthy at first has been seen healthy, or is gone.
 // A busy cluster may never be without a node that is just starting.
-func (j *Job) awaitClusterHealth(ctx context.Context, client *kube.Client, u cluster.Upgrade) (left []api.Finding, err error) {
+func (j HealthGate) awaitCluster(ctx context.Context, client *kube.Client, u cluster.Upgrade) (left []api.Finding, err error) {
 	first := true
 	err = awscloud.Poll(ctx, j.deployer.ReadyTimeout, func() (bool, error) {
 		now, err := j.clusterHealth(ctx, client, u)
@@ -79,15 +82,15 @@ func (j *Job) awaitClusterHealth(ctx context.Context, client *kube.Client, u clu
 	return left, err
 }
 
-func (j *Job) clusterHealth(ctx context.Context, client *kube.Client, u cluster.Upgrade) (findings []api.Finding, err error) {
-	err = j.InAWS(ctx, func(target *eks.Cluster) error {
-		findings, err = target.Health(ctx)
+func (j HealthGate) clusterHealth(ctx context.Context, client *kube.Client, u cluster.Upgrade) (findings []api.Finding, err error) {
+	err = j.InAWS(ctx, func(target resource.Cluster) error {
+		findings, err = resource.Health(target).Findings(ctx)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	err = j.eachNode(ctx, func(node *corev1.Node) {
+	err = Upgrade(j).eachNode(ctx, func(node *corev1.Node) {
 		ready := corev1.NodeCondition{Message: "it has not reported yet"}
 		for _, condition := range node.Status.Conditions {
 			if condition.Type == corev1.NodeReady {
@@ -101,7 +104,7 @@ func (j *Job) clusterHealth(ctx context.Context, client *kube.Client, u cluster.
 	if err != nil || u.To == "" {
 		return findings, err
 	}
-	budgets, err := j.blockingBudgets(ctx, client)
+	budgets, err := Upgrade(j).blockingBudgets(ctx, client)
 	for _, budget := range budgets {
 		// One that has lost pods says that the stage has hurt a workload. The others are the preflight's concern.
 		if !budget.Never {
@@ -113,7 +116,7 @@ func (j *Job) clusterHealth(ctx context.Context, client *kube.Client, u cluster.
 
 // AwaitKarpenterNodes waits until Karpenter has replaced the pools' nodes that are behind a version.
 // It goes on for as long as they get fewer.
-func (j *Job) AwaitKarpenterNodes(ctx context.Context, at cluster.Checkpoint) error {
+func (j HealthGate) AwaitKarpenterNodes(ctx context.Context, at cluster.Checkpoint) error {
 	patience := nodeReplacementFactor * j.deployer.ReadyTimeout
 	left, count, err := j.laggingPools(ctx, at)
 	for began := count; err == nil && count > 0; {
@@ -135,12 +138,12 @@ func (j *Job) AwaitKarpenterNodes(ctx context.Context, at cluster.Checkpoint) er
 			"`kubectl describe node` says what keeps one, such as a budget, a pod marked karpenter.sh/do-not-disrupt or the pool's limits",
 			pool, at.Version, upgrade.Some(left[pool])))
 	}
-	return j.judge(api.NotReady, fmt.Sprintf("Karpenter has replaced no node for %s", patience), upgrade.Waive(at.Upgrade, findings))
+	return Upgrade(j).judge(api.NotReady, fmt.Sprintf("Karpenter has replaced no node for %s", patience), upgrade.Waive(at.Upgrade, findings))
 }
 
 // laggingPools names the nodes that are behind, by pool, and counts those that are waited for.
-func (j *Job) laggingPools(ctx context.Context, at cluster.Checkpoint) (pools map[string][]string, count int, err error) {
-	nodes, err := j.nodeVersions(ctx)
+func (j HealthGate) laggingPools(ctx context.Context, at cluster.Checkpoint) (pools map[string][]string, count int, err error) {
+	nodes, err := Upgrade(j).nodeVersions(ctx)
 	pools = map[string][]string{}
 	for _, node := range nodes {
 		if node.NodePool == "" || !node.Behind(at.Version) {

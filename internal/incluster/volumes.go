@@ -16,7 +16,7 @@ import (
 // A volume outlives its driver as a bill that nothing will end, so the driver goes last.
 
 // volumes sorts a storage addon's volumes into those in use, by their claims, and those being deleted.
-func (j *Job) volumes(ctx context.Context, instance cluster.Addon) (claims, going []string, err error) {
+func (j Addons) volumes(ctx context.Context, instance cluster.Addon) (claims, going []string, err error) {
 	client, err := j.kube(ctx)
 	if client == nil || instance.CSIDriver == "" {
 		return nil, nil, err
@@ -52,7 +52,7 @@ func inUse(instance cluster.Addon, claims []string) error {
 }
 
 // CheckNoVolumes refuses to delete a storage addon that has volumes in use.
-func (j *Job) CheckNoVolumes(ctx context.Context, instance cluster.Addon) error {
+func (j Addons) CheckNoVolumes(ctx context.Context, instance cluster.Addon) error {
 	claims, _, err := j.volumes(ctx, instance)
 	if len(claims) > 0 {
 		return inUse(instance, claims)
@@ -61,7 +61,7 @@ func (j *Job) CheckNoVolumes(ctx context.Context, instance cluster.Addon) error 
 }
 
 // awaitNoVolumes also holds the deletion back while the driver is still deleting some.
-func (j *Job) awaitNoVolumes(ctx context.Context, instance cluster.Addon) error {
+func (j Addons) awaitNoVolumes(ctx context.Context, instance cluster.Addon) error {
 	claims, going, err := j.volumes(ctx, instance)
 	switch {
 	case len(claims) > 0:

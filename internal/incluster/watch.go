@@ -10,10 +10,13 @@ import (
 	"github.com/slipway-eks/slipway/internal/watcher"
 )
 
+// Watch starts and stops the cluster's watcher.
+type Watch Job
+
 // Watcher describes a cluster's addons to the watcher, which keeps them as they were deployed. Of those
 // that are behind the spec it gets only the releases: their other objects may have to wait for those.
-func (j *Job) Watcher(ctx context.Context, addons cluster.Addons, behind []string) (*watcher.Watcher, error) {
-	if err := j.Reach(ctx); err != nil {
+func (j Watch) Watcher(ctx context.Context, addons cluster.Addons, behind []string) (*watcher.Watcher, error) {
+	if err := APIServer(j).Reach(ctx); err != nil {
 		return nil, err
 	}
 	client, err := j.kube(ctx)
@@ -27,8 +30,8 @@ func (j *Job) Watcher(ctx context.Context, addons cluster.Addons, behind []strin
 		switch {
 		case slices.Contains(behind, instance.Name):
 		case instance.Name == api.AddonAWSAuth:
-			objects.Wanted, err = j.rbac(ctx, false)
-			keeper.SyncAWSAuth = j.resyncMappings
+			objects.Wanted, err = Access(j).rbac(ctx, false)
+			keeper.SyncAWSAuth = Access(j).resyncMappings
 		default:
 			objects, err = addon.ObjectsOf(instance, j.record, j.infrastructure)
 		}
@@ -45,7 +48,7 @@ func (j *Job) Watcher(ctx context.Context, addons cluster.Addons, behind []strin
 }
 
 // resyncMappings looks at aws-auth alone first, so that someone else's edit of it costs no call to AWS.
-func (j *Job) resyncMappings(ctx context.Context, dry bool) ([]string, error) {
+func (j Access) resyncMappings(ctx context.Context, dry bool) ([]string, error) {
 	client, err := j.kube(ctx)
 	if err != nil {
 		return nil, err
@@ -54,18 +57,18 @@ func (j *Job) resyncMappings(ctx context.Context, dry bool) ([]string, error) {
 	if err != nil || dry || len(drifted) == 0 {
 		return drifted, err
 	}
-	job := j.deployer.Job(j.record, j.infrastructure, j.pass)
-	err = job.EnsureMappings(ctx)
+	job := j.deployer.Job(j.record, j.infrastructure, j.journal.Seed)
+	err = Access(job).EnsureMappings(ctx)
 	return job.Done, err
 }
 
 // StopWatcher returns once no watcher from before epoch holds the cluster's Lease.
-func (j *Job) StopWatcher(ctx context.Context, epoch int64) error {
+func (j Watch) StopWatcher(ctx context.Context, epoch int64) error {
 	client, err := j.reachable(ctx)
 	if client == nil {
 		return err
 	}
-	if err := j.Reach(ctx); err != nil {
+	if err := APIServer(j).Reach(ctx); err != nil {
 		return err
 	}
 	return watcher.Stop(ctx, client, epoch)

@@ -162,6 +162,10 @@ func applyOnce(ctx context.Context, how mode, resource dynamic.ResourceInterface
 	dryRun := options
 	dryRun.DryRun = []string{metav1.DryRunAll}
 	preview, err := resource.Apply(ctx, name, object, dryRun)
+	// The server may refuse the text that stands in a plan for a new id.
+	if how == planning && apierrors.IsInvalid(err) && strings.Contains(err.Error(), api.KnownAfterApply) {
+		return applyResult{action: updated, live: live, fields: []string{api.KnownAfterApply}}, nil
+	}
 	if err != nil {
 		return applyResult{}, err
 	}

@@ -37,7 +37,7 @@ func (s *State) AddEvent(now time.Time, event api.Event) {
 	if event.Time.IsZero() {
 		event.Time = now
 	}
-	event.Message = shorten(event.Message, maxEventBytes)
+	event.Message = Shorten(event.Message, maxEventBytes)
 	s.Events = lastOf(append(s.Events, event), maxEvents)
 }
 
@@ -58,7 +58,7 @@ func withWarnings(warnings []string, more ...string) []string {
 		if len(warnings) > maxWarnings {
 			break
 		}
-		if warning = shorten(warning, maxWarningBytes); !slices.Contains(warnings, warning) {
+		if warning = Shorten(warning, maxWarningBytes); !slices.Contains(warnings, warning) {
 			warnings = append(warnings, warning)
 		}
 	}
@@ -71,10 +71,11 @@ func withWarnings(warnings []string, more ...string) []string {
 // brief gives a step's or an addon's message its share of the status, which is the smaller the more of them there are.
 func (s *State) brief(message string) string {
 	const shared, fixedSteps = 200 << 10, 40
-	return shorten(message, shared/(fixedSteps+2*len(s.Desired.Record.Spec.NodeGroups)+2*(len(s.Desired.Addons)+len(s.Removals))))
+	return Shorten(message, shared/(fixedSteps+2*len(s.Desired.Record.Spec.NodeGroups)+2*(len(s.Desired.Addons)+len(s.Removals))))
 }
 
-func shorten(text string, bytes int) string {
+// Shorten cuts a text to a number of bytes, and marks the cut.
+func Shorten(text string, bytes int) string {
 	if len(text) <= bytes {
 		return text
 	}
@@ -93,5 +94,5 @@ func Combine(failures ...*api.Error) *api.Error {
 			messages = append(messages, failure.Message)
 		}
 	}
-	return &api.Error{Type: failures[lead].Type, Message: shorten(strings.Join(messages, "\n"), maxFailureBytes)}
+	return &api.Error{Type: failures[lead].Type, Message: Shorten(strings.Join(messages, "\n"), maxFailureBytes)}
 }

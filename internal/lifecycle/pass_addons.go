@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/blueprint"
 	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
@@ -12,21 +13,9 @@ type AddonJob struct {
 	Name    string           `json:"name"`
 	Removal *cluster.Removal `json:"removal,omitempty"`
 	Install *cluster.Install `json:"install,omitempty"`
-	// After holds the indexes of the earlier jobs that must be done first.
-	After   []int      `json:"after,omitempty"`
-	State   jobState   `json:"state,omitempty"`
+	blueprint.Node
 	Failure *api.Error `json:"failure,omitempty"`
 }
-
-type jobState int
-
-const (
-	jobWaiting jobState = iota
-	jobRunning
-	jobDone
-	// jobUndone has failed, or was never started.
-	jobUndone
-)
 
 // enterAddons runs the addons at once, but each after its dependencies, and each deletion after those of its dependants.
 // A failure holds up only what comes after it. Order matters for nothing else: a chart that meets another's webhook
@@ -66,25 +55,24 @@ func (m *machine) enterAddons(pass *Pass) bool {
 
 // runAddons starts the jobs that are free to, and reports whether any is running. If none is, it ends the stage.
 func (m *machine) runAddons(pass *Pass) bool {
-	running := len(without(pass.Addons, func(job AddonJob) bool { return job.State != jobRunning }))
+	running := len(without(pass.Addons, func(job AddonJob) bool { return job.State != blueprint.Running }))
 	for i := range pass.Addons {
 		job := &pass.Addons[i]
-		if job.State != jobWaiting || pass.Interrupted {
+		if job.State != blueprint.Waiting || pass.Interrupted {
 			continue
 		}
-		first := func(states ...jobState) int {
-			return slices.IndexFunc(job.After, func(before int) bool { return slices.Contains(states, pass.Addons[before].State) })
-		}
-		switch failure, blocker := m.FailureOf(job.Name), first(jobUndone); {
+		gate := job.Gate(func(before int) blueprint.State { return pass.Addons[before].State })
+		switch failure := m.FailureOf(job.Name); {
 		case failure != nil && pass.Work < WorkFull:
-			job.State, job.Failure = jobUndone, failure
-		case first(jobWaiting, jobRunning) >= 0:
-		case blocker >= 0:
-			if job.State = jobUndone; m.AddonStates[job.Name].State != api.AddonReady && job.Name != pass.Addons[job.After[blocker]].Name {
-				m.SetAddon(job.Name, api.AddonPending, "waits for "+pass.Addons[job.After[blocker]].Name)
+			job.State, job.Failure = blueprint.Undone, failure
+		case !gate.Decided:
+		case !gate.Open():
+			blocker := pass.Addons[gate.Blocker].Name
+			if job.State = blueprint.Undone; m.AddonStates[job.Name].State != api.AddonReady && job.Name != blocker {
+				m.SetAddon(job.Name, api.AddonPending, "waits for "+blocker)
 			}
 		case running < maxAddonsAtOnce:
-			job.State = jobRunning
+			job.State = blueprint.Running
 			running++
 			m.startAddon(i, *job)
 		}
@@ -120,13 +108,13 @@ func (m *machine) leaveAddons(pass *Pass) {
 func (e AddonEnded) happen(m *machine) {
 	pass := m.Run.Pass
 	job := &pass.Addons[e.Index]
-	job.State, job.Failure = jobUndone, e.Failure
+	job.State, job.Failure = blueprint.Undone, e.Failure
 	switch {
 	case e.Failure == nil && job.Removal != nil:
-		job.State = jobDone
+		job.State = blueprint.Done
 		m.noteRemoved(*job.Removal)
 	case e.Failure == nil:
-		job.State = jobDone
+		job.State = blueprint.Done
 		m.noteInstalled(*job.Install, pass.Generation)
 	case !pass.Interrupted:
 		m.FailAddon(job.Name, e.Failure)

@@ -75,7 +75,7 @@ func (s *State) NoteFindings(findings []api.Finding) *api.Error {
 func (s *State) NoteDrift(changes []api.Change) (news []api.Event) {
 	var drift []api.Event
 	for _, change := range changes[:min(len(changes), maxDrift)] {
-		event := api.Event{Reason: api.EventDriftDetected, Object: change.Kind + " " + change.Name, Message: shorten(describeDrift(change), maxEventBytes)}
+		event := api.Event{Reason: api.EventDriftDetected, Object: change.Kind + " " + change.Name, Message: Shorten(describeDrift(change), maxEventBytes)}
 		if !slices.Contains(s.Drift, event) {
 			news = append(news, event)
 		}

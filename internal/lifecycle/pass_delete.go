@@ -4,16 +4,15 @@ import (
 	"slices"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/blueprint"
 	"github.com/slipway-eks/slipway/internal/cluster"
 )
-
-// StepSurvey is the one step that the cluster's workflow runs itself, so that the reclaim policies are in its state before anything is deleted.
-const StepSurvey = "List what goes and what stays"
 
 func deletionStages(action api.DeleteAction) []Stage {
 	switch action {
 	case api.ActionDestroy:
-		return []Stage{StageSurvey} // It decides the rest.
+		// The survey decides the rest. It puts the reclaim policies into the state before anything is deleted.
+		return []Stage{StageSurvey}
 	case api.ActionDetach:
 		return []Stage{StageUnwatch, StageDetach}
 	default:
@@ -42,7 +41,7 @@ func (m *machine) destroyStages(found cluster.Survey) (stages []Stage) {
 func (m *machine) enterTeardown(pass *Pass) {
 	switch pass.Stage {
 	case StageSurvey, StageResurvey:
-		m.Steps = WithStep(m.Steps, api.Step{Name: StepSurvey, State: api.StepRunning, StartedAt: m.now})
+		m.Steps = WithStep(m.Steps, api.Step{Name: blueprint.TitleSurvey, State: api.StepRunning, StartedAt: m.now})
 	case StageDrain:
 		if pass.Survey.Occupied {
 			// Slipway's controllers run, without repairs, for as long as they have something to let go of.
@@ -77,7 +76,7 @@ func (m *machine) leaveTeardown(pass *Pass, result StageEnded) {
 }
 
 func (m *machine) endSurveyStep(failure *api.Error) {
-	step := m.Steps[slices.IndexFunc(m.Steps, func(step api.Step) bool { return step.Name == StepSurvey })]
+	step := m.Steps[slices.IndexFunc(m.Steps, func(step api.Step) bool { return step.Name == blueprint.TitleSurvey })]
 	step.State, step.FinishedAt = api.StepDone, m.now
 	if failure != nil {
 		step.State, step.Message = FailedStepState(failure), failure.Message

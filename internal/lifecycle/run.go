@@ -76,7 +76,7 @@ func (e Recalled) happen(m *machine) {
 		if m.Deletion != nil {
 			held = "the request to " + string(m.Deletion.Action) + " it"
 		}
-		m.log(api.EventPaused, "%s. Forget the cluster, or resume it to carry on with %s", shorten(e.Memory.Doubt, maxEventBytes/2), held)
+		m.log(api.EventPaused, "%s. Forget the cluster, or resume it to carry on with %s", Shorten(e.Memory.Doubt, maxEventBytes/2), held)
 	case paused != nil && *paused:
 		Paused{}.happen(m)
 	case paused != nil:

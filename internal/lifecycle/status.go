@@ -45,7 +45,7 @@ func (s *State) Status() api.Status {
 		Name: s.Run.Name, ID: record.ID, Mode: record.Spec.Mode, Phase: s.phase(), Paused: s.Paused && !s.Gone,
 		Generation: s.Desired.Generation, ObservedGeneration: s.ObservedGeneration,
 		Version: cmp.Or(record.Spec.Version, s.Infrastructure.Version), Region: record.Spec.AWS.Region, AccountID: record.Spec.AWS.AccountID,
-		Addons: []api.AddonStatus{}, Controllers: []api.ControllerStatus{},
+		Revision: record.Revision.Number(), Addons: []api.AddonStatus{}, Controllers: []api.ControllerStatus{},
 		Steps: orEmpty(s.Steps), Conditions: orEmpty(s.Conditions), Warnings: slices.Clone(s.Warnings),
 	}
 	if s.Gone {

@@ -47,9 +47,12 @@ type View struct {
 	Catalog addon.Catalog
 }
 
-// Status also says which addons the catalog has a newer entry for.
+// Status also says whether the worker has a newer revision, or newer entries for addons.
 func (v View) Status() api.Status {
 	status := v.State.Status()
+	if newest := cluster.NewestRevision.Number(); newest > status.Revision && !v.State.Gone {
+		status.AvailableRevision = newest
+	}
 	for i, addon := range status.Addons {
 		status.Addons[i].Available = v.offer(addon.Name)
 	}

@@ -117,7 +117,7 @@ func (e Digest) happen(m *machine) {
 	}
 	m.logEvents(m.NoteHealth(e.Unhealthy)...)
 	if e.NeedsPass != "" {
-		m.undoHelm(shorten(e.NeedsPass, maxEventBytes))
+		m.undoHelm(Shorten(e.NeedsPass, maxEventBytes))
 	}
 }
 

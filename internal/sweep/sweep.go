@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/blueprint"
 	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
 	"github.com/slipway-eks/slipway/internal/cluster"
 )
@@ -27,31 +28,14 @@ const (
 	removalTimeout = 15 * time.Minute
 )
 
-// Kind is a kind of resource that a cluster leaves behind.
-type Kind string
-
-// The kinds.
-const (
-	KindInstance        Kind = "instance"
-	KindLaunchTemplate  Kind = "launch template"
-	KindInstanceProfile Kind = "instance profile"
-	KindRecord          Kind = "DNS record"
-	KindBalancer        Kind = "load balancer"
-	KindClassicBalancer Kind = "classic load balancer"
-	KindTargetGroup     Kind = "target group"
-	KindInterface       Kind = "network interface"
-	KindSecurityGroup   Kind = "security group"
-	KindVolume          Kind = "volume"
-
-	// kindRule goes with the group that it names.
-	kindRule Kind = "security group rule"
-)
+// kindRule goes with the group that it names.
+const kindRule cluster.Kind = "security group rule"
 
 // Kinds lists every kind, each before those that it holds on to.
-func Kinds() []Kind {
-	return []Kind{
-		KindInstance, KindLaunchTemplate, KindInstanceProfile, KindRecord, KindBalancer, KindClassicBalancer,
-		KindTargetGroup, KindInterface, KindSecurityGroup, KindVolume,
+func Kinds() []cluster.Kind {
+	return []cluster.Kind{
+		blueprint.KindInstance, blueprint.KindLaunchTemplate, blueprint.KindInstanceProfile, blueprint.KindRecord, blueprint.KindBalancer, blueprint.KindClassicBalancer,
+		blueprint.KindTargetGroup, blueprint.KindInterface, blueprint.KindSecurityGroup, blueprint.KindVolume,
 	}
 }
 
@@ -133,11 +117,11 @@ func (s *Sweeper) inVPC(id *string) bool {
 	return s.Evidence.VPCID != "" && aws.ToString(id) == s.Evidence.VPCID
 }
 
-func (s *Sweeper) list(ctx context.Context, kind Kind) ([]item, error) {
-	list, known := map[Kind]func(context.Context) ([]item, error){
-		KindInstance: s.instances, KindLaunchTemplate: s.launchTemplates, KindInstanceProfile: s.instanceProfiles,
-		KindRecord: s.records, KindBalancer: s.balancers, KindClassicBalancer: s.classicBalancers, KindTargetGroup: s.targetGroups,
-		KindInterface: s.interfaces, KindSecurityGroup: s.securityGroups, KindVolume: s.volumes,
+func (s *Sweeper) list(ctx context.Context, kind cluster.Kind) ([]item, error) {
+	list, known := map[cluster.Kind]func(context.Context) ([]item, error){
+		blueprint.KindInstance: s.instances, blueprint.KindLaunchTemplate: s.launchTemplates, blueprint.KindInstanceProfile: s.instanceProfiles,
+		blueprint.KindRecord: s.records, blueprint.KindBalancer: s.balancers, blueprint.KindClassicBalancer: s.classicBalancers, blueprint.KindTargetGroup: s.targetGroups,
+		blueprint.KindInterface: s.interfaces, blueprint.KindSecurityGroup: s.securityGroups, blueprint.KindVolume: s.volumes,
 	}[kind]
 	if !known {
 		return nil, api.Errorf(api.Failed, "this worker cannot sweep the kind %q", kind)
@@ -150,12 +134,12 @@ func (s *Sweeper) list(ctx context.Context, kind Kind) ([]item, error) {
 	return items, nil
 }
 
-func (it item) resources(kind Kind) []api.Resource {
+func (it item) resources(kind cluster.Kind) []api.Resource {
 	return append([]api.Resource{{Kind: string(kind), ID: it.id}}, it.with...)
 }
 
 // List says what [Sweeper.Sweep] would remove and keep.
-func (s *Sweeper) List(ctx context.Context, kind Kind) (owned, kept []api.Resource, err error) {
+func (s *Sweeper) List(ctx context.Context, kind cluster.Kind) (owned, kept []api.Resource, err error) {
 	items, err := s.list(ctx, kind)
 	for _, it := range items {
 		if it.keep == "" {
@@ -168,7 +152,7 @@ func (s *Sweeper) List(ctx context.Context, kind Kind) (owned, kept []api.Resour
 }
 
 // Sweep deletes the cluster's resources of one kind, until a listing has none. Each try judges them anew.
-func (s *Sweeper) Sweep(ctx context.Context, kind Kind) (removed []api.Resource, err error) {
+func (s *Sweeper) Sweep(ctx context.Context, kind cluster.Kind) (removed []api.Resource, err error) {
 	start := time.Now()
 	var left []string
 	err = awscloud.Poll(ctx, removalTimeout, func() (bool, error) {

@@ -11,6 +11,7 @@ import (
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/blueprint"
 	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
 	"github.com/slipway-eks/slipway/internal/cluster"
 )
@@ -93,7 +94,7 @@ func retained(reading cluster.Volume) string {
 // OtherVolumes lists the volumes that are not EBS's, which only their drivers can delete. drained says that those have had their chance.
 func OtherVolumes(e cluster.Evidence, drained bool) (owned, kept []api.Resource) {
 	for _, reading := range e.Volumes {
-		volume := api.Resource{Kind: string(KindVolume), ID: reading.ID}
+		volume := api.Resource{Kind: string(blueprint.KindVolume), ID: reading.ID}
 		switch {
 		case reading.IsEBS():
 			continue

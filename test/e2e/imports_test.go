@@ -17,11 +17,11 @@ const module = "github.com/slipway-eks/slipway/"
 // layers is docs/architecture.md's table. A package, with all that is below its folder, imports only its own layer and later ones.
 func layers() [][]string {
 	return [][]string{
-		{"internal/cli"}, {"internal/sandbox"}, {"worker"}, {"workflows"}, {"activities"}, {"internal/lifecycle"}, {"internal/admission"}, {"internal/incluster"},
-		{"internal/watcher", "internal/drift"}, {"internal/connect", "internal/eks"}, {"internal/drain", "internal/sweep"},
+		{"internal/cli"}, {"internal/sandbox"}, {"worker"}, {"workflows"}, {"activities"}, {"internal/lifecycle"}, {"internal/admission"}, {"internal/steps"}, {"internal/incluster"},
+		{"internal/watcher", "internal/drift"}, {"internal/connect", "internal/resource"}, {"internal/drain", "internal/sweep"},
 		{"internal/addon", "internal/access", "internal/dns", "internal/upgrade"},
 		{"internal/cloud", "internal/helm", "internal/kube", "internal/devserver", "internal/programs"},
-		{"starter"}, {"internal/spec", "internal/cluster", "internal/iampolicy", "internal/fence", "internal/contain"}, {"api"},
+		{"starter"}, {"internal/blueprint"}, {"internal/spec", "internal/cluster", "internal/iampolicy", "internal/fence", "internal/contain"}, {"api"},
 	}
 }
 
@@ -50,6 +50,8 @@ func TestMainPathImportsPointDown(t *testing.T) {
 		for dependency := range strings.FieldsSeq(fields[2]) {
 			host, _, _ := strings.Cut(dependency, "/")
 			assert.False(t, path == "api" && strings.Contains(host, "."), "api needs %s", dependency)
+			assert.False(t, path == "internal/blueprint" && strings.Contains(host, ".") && !under(dependency, module+"api", module+"internal/cluster", module+"internal/iampolicy"),
+				"the blueprint needs %s", dependency)
 			assert.False(t, path == "starter" && under(dependency, "helm.sh", "k8s.io", "github.com/aws"), "starter needs %s", dependency)
 			assert.False(t, under(path, "internal/controller/cloud", "internal/controller/workload") && under(dependency, "github.com/aws"), "%s needs the AWS SDK", path)
 		}

@@ -66,3 +66,11 @@ func (r *Run) survey(ctx workflow.Context) (cluster.Survey, *api.Error) {
 	}
 	return result.Value, failure
 }
+
+// DestroyedKinds are those that a DestroyCluster of format 1 deletes. Its input does not name them.
+func DestroyedKinds() []cluster.Kind {
+	return []cluster.Kind{
+		"node group", "launch template", "EKS cluster", "NAT gateway", "Elastic IP", "internet gateway", "subnet", "route table", "VPC",
+		"instance profile", "IAM role", "log group", "EventBridge rule", "SQS queue",
+	}
+}

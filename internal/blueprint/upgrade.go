@@ -1,0 +1,109 @@
+package blueprint
+
+import (
+	"slices"
+
+	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/cluster"
+)
+
+// The actions of an upgrade.
+const (
+	PlanUpgrade         Action[cluster.Upgrade, UpgradePlan] = "PlanUpgrade"
+	PreflightUpgrade    Action[cluster.Checkpoint, None]     = "PreflightUpgrade"
+	UpgradeControlPlane Action[ControlPlaneUpgrade, None]    = "UpgradeControlPlane"
+	UpgradeEKSAddon     Action[EKSAddonUpgrade, None]        = "UpgradeEKSAddon"
+	UpgradeNodeGroup    Action[NodeGroupUpgrade, None]       = "UpgradeNodeGroup"
+	AwaitKarpenterNodes Action[cluster.Checkpoint, None]     = "AwaitKarpenterNodes"
+	AwaitHealth         Action[cluster.Checkpoint, None]     = "AwaitHealth"
+)
+
+// UpgradePlan is what is left of an upgrade.
+type UpgradePlan struct {
+	// Running is the control plane's version. It is empty if only addons move.
+	Running api.Version     `json:"running,omitempty"`
+	Stages  []cluster.Stage `json:"stages,omitempty"`
+}
+
+// ControlPlaneUpgrade takes the control plane to the next version.
+type ControlPlaneUpgrade struct {
+	Version api.Version `json:"version"`
+	// Force has EKS ignore its insights.
+	Force bool `json:"force,omitempty"`
+}
+
+// EKSAddonUpgrade names an add-on, and the control plane's version.
+type EKSAddonUpgrade struct {
+	Addon   EKSAddon    `json:"addon"`
+	Version api.Version `json:"version"`
+}
+
+// NodeGroupUpgrade names one of the spec's node groups, and the control plane's version.
+type NodeGroupUpgrade struct {
+	Name    string      `json:"name"`
+	Version api.Version `json:"version"`
+}
+
+// nodeStep is for the steps that look at node groups and node pools.
+func nodeStep[Params, Value any](title string, action Action[Params, Value], params Params) draft {
+	return step(title, action, params).reads(cluster.PartNodeGroups, cluster.PartNodePools)
+}
+
+// FindStages works out an upgrade's stages from what the cluster has.
+func FindStages(record cluster.Record, found cluster.Infrastructure, upgrade cluster.Upgrade) *Blueprint {
+	b := start(record, found)
+	b.add(nodeStep("Plan the upgrade", PlanUpgrade, upgrade))
+	return b
+}
+
+// Stage gives the steps of one stage of an upgrade. The last is its health gate.
+func Stage(want cluster.Mirrored, found cluster.Infrastructure, upgrade cluster.Upgrade, stage cluster.Stage) *Blueprint {
+	b, name, version := start(want.Record, found), stage.Name(), stage.Version
+	// No check reads the addons' policies and values.
+	checkpoint := cluster.Checkpoint{Upgrade: upgrade, Version: version, Addons: slices.Clone(want.Addons)}
+	for i := range checkpoint.Addons {
+		checkpoint.Addons[i].Identity, checkpoint.Addons[i].Config = nil, api.Addon{}
+	}
+	// The cluster's record gets a new image before Karpenter does, so that a recovery does not put the earlier one back.
+	setNodeImage := func(title string, after steps) steps {
+		karpenter, _ := want.Addons.Find(api.AddonKarpenter)
+		recorded := b.add(step(name+": record the image", MirrorSpec, want), after)
+		return b.add(step(name+": "+title, EnsureAddonObjects, karpenter).reads(cluster.PartNodePools), recorded)
+	}
+	switch stage.Kind {
+	case cluster.StagePreflight:
+		b.add(nodeStep(name, PreflightUpgrade, checkpoint))
+	case cluster.StageFirstAddons, cluster.StageOtherAddons:
+		b.addMoves(want.Addons, stage.Addons)
+	case cluster.StageControlPlane:
+		b.Found.NodeImage = cluster.UnpinnedImage
+		to := ControlPlaneUpgrade{Version: version, Force: upgrade.IgnoresInsights()}
+		b.add(step(name, UpgradeControlPlane, to), setNodeImage("hold Karpenter's nodes", nil))
+	case cluster.StageEKSAddons:
+		// They go one at a time, since each restarts something that every pod depends on.
+		for _, addon := range EKSAddons() {
+			b.add(step(name+": "+string(addon), UpgradeEKSAddon, EKSAddonUpgrade{Addon: addon, Version: version}), b.all())
+		}
+	case cluster.StageNodeGroupRoll:
+		b.add(nodeStep(name, UpgradeNodeGroup, NodeGroupUpgrade{Name: stage.NodeGroup, Version: version}))
+	case cluster.StageKarpenterNodes:
+		image := b.add(nodeStep(name+": choose the image", ReadNodeImage, None{}))
+		b.add(nodeStep(name, AwaitKarpenterNodes, checkpoint), setNodeImage("pin the image", image))
+	}
+	b.add(nodeStep(name+": health gate", AwaitHealth, checkpoint), b.all())
+	return b
+}
+
+// addMoves installs the named addons at once, but each after those that it depends on.
+func (b *Blueprint) addMoves(addons cluster.Addons, names []string) {
+	last := map[string]steps{}
+	for _, addon := range addons {
+		if slices.Contains(names, addon.Name) {
+			var after steps
+			for _, dependency := range addon.DependsOn {
+				after = append(after, last[dependency]...)
+			}
+			last[addon.Name] = b.addInstall(cluster.Install{Addon: addon}, after)
+		}
+	}
+}

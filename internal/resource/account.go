@@ -1,0 +1,124 @@
+package resource
+
+import (
+	"context"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/slipway-eks/slipway/api"
+	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
+)
+
+// Account is what the cluster's account and region have, apart from the cluster's own resources.
+type Account Cluster
+
+// Offer is what an account and a region have for a spec.
+type Offer struct {
+	Versions       []api.Version
+	DefaultVersion api.Version
+	// Zones are those in which EKS can place a cluster, by name.
+	Zones []string
+	// InstanceTypes holds those of the spec's types that the region has.
+	InstanceTypes map[string]InstanceType
+}
+
+// InstanceType is an EC2 instance type in one region.
+type InstanceType struct {
+	Architecture api.Architecture
+	Zones        []string
+}
+
+// Offer reads what the cluster's spec is resolved against.
+func (k Account) Offer(ctx context.Context) (Offer, error) {
+	var offer Offer
+	versions, err := awscloud.All(ctx, eks.NewDescribeClusterVersionsPaginator(k.aws.EKS, &eks.DescribeClusterVersionsInput{}),
+		func(page *eks.DescribeClusterVersionsOutput) []ekstypes.ClusterVersionInformation {
+			return page.ClusterVersions
+		})
+	if err != nil {
+		return offer, wrap(err, "listing the versions that EKS offers")
+	}
+	for _, version := range versions {
+		if version.VersionStatus != ekstypes.VersionStatusUnsupported {
+			offer.Versions = append(offer.Versions, versionOf(version.ClusterVersion))
+		}
+		if version.DefaultVersion {
+			offer.DefaultVersion = versionOf(version.ClusterVersion)
+		}
+	}
+	zones, err := k.zones(ctx)
+	if err != nil {
+		return offer, err
+	}
+	offer.Zones = eligibleZones(zones)
+	offer.InstanceTypes, err = k.instanceTypes(ctx)
+	return offer, err
+}
+
+func (k Account) zones(ctx context.Context) ([]ec2types.AvailabilityZone, error) {
+	got, err := k.aws.EC2.DescribeAvailabilityZones(ctx, &ec2.DescribeAvailabilityZonesInput{})
+	if err != nil {
+		return nil, wrap(err, "listing the availability zones")
+	}
+	return got.AvailabilityZones, nil
+}
+
+// eligibleZones leaves out Local and Wavelength Zones, and the three that EKS refuses.
+func eligibleZones(zones []ec2types.AvailabilityZone) []string {
+	var names []string
+	for _, zone := range zones {
+		refused := slices.Contains([]string{"use1-az3", "usw1-az2", "cac1-az3"}, aws.ToString(zone.ZoneId))
+		if !refused && aws.ToString(zone.ZoneType) == "availability-zone" && zone.State == ec2types.AvailabilityZoneStateAvailable {
+			names = append(names, *zone.ZoneName)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (k Account) instanceTypes(ctx context.Context) (map[string]InstanceType, error) {
+	var names []string
+	for _, group := range k.record.Spec.NodeGroups {
+		names = append(names, group.InstanceTypes...)
+	}
+	for _, pool := range k.record.Spec.NodePools {
+		names = append(names, pool.InstanceTypes...)
+	}
+	slices.Sort(names)
+	found := map[string]InstanceType{}
+	// A filter, unlike a list of types, does not fail on an unknown one. It takes 200 values.
+	for batch := range slices.Chunk(slices.Compact(names), 200) {
+		wanted := []ec2types.Filter{awscloud.Filter("instance-type", batch...)}
+		types, err := awscloud.All(ctx, ec2.NewDescribeInstanceTypesPaginator(k.aws.EC2, &ec2.DescribeInstanceTypesInput{Filters: wanted}),
+			func(page *ec2.DescribeInstanceTypesOutput) []ec2types.InstanceTypeInfo { return page.InstanceTypes })
+		if err != nil {
+			return nil, wrap(err, "reading the instance types")
+		}
+		offerings, err := awscloud.All(ctx, ec2.NewDescribeInstanceTypeOfferingsPaginator(k.aws.EC2,
+			&ec2.DescribeInstanceTypeOfferingsInput{Filters: wanted, LocationType: ec2types.LocationTypeAvailabilityZone}),
+			func(page *ec2.DescribeInstanceTypeOfferingsOutput) []ec2types.InstanceTypeOffering {
+				return page.InstanceTypeOfferings
+			})
+		if err != nil {
+			return nil, wrap(err, "reading where the instance types are offered")
+		}
+		for _, info := range types {
+			kind := InstanceType{Architecture: api.AMD64}
+			if info.ProcessorInfo != nil && slices.Contains(info.ProcessorInfo.SupportedArchitectures, ec2types.ArchitectureTypeArm64) {
+				kind.Architecture = api.ARM64
+			}
+			for _, offering := range offerings {
+				if offering.InstanceType == info.InstanceType {
+					kind.Zones = append(kind.Zones, aws.ToString(offering.Location))
+				}
+			}
+			found[string(info.InstanceType)] = kind
+		}
+	}
+	return found, nil
+}

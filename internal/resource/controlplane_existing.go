@@ -1,0 +1,84 @@
+package resource
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+
+	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/blueprint"
+	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
+	"github.com/slipway-eks/slipway/internal/cluster"
+)
+
+// AuthMode says how an EKS cluster maps IAM principals to Kubernetes identities.
+type AuthMode string
+
+// The authentication modes.
+const (
+	AuthConfigMap AuthMode = "CONFIG_MAP"
+	AuthBoth      AuthMode = "API_AND_CONFIG_MAP"
+	AuthAPI       AuthMode = "API"
+)
+
+// Existing is an EKS cluster as it runs.
+type Existing struct {
+	ARN                string               `json:"arn"`
+	Version            api.Version          `json:"version"`
+	ControlPlane       cluster.ControlPlane `json:"controlPlane"`
+	AuthMode           AuthMode             `json:"authMode"`
+	VPCID              string               `json:"vpcId"`
+	OIDCIssuer         string               `json:"oidcIssuer,omitempty"`
+	Tags               cluster.Tags         `json:"tags,omitempty"`
+	DeletionProtection bool                 `json:"deletionProtection,omitempty"`
+}
+
+// Describe reads the EKS cluster of the spec's name, whoever owns it.
+func (k ControlPlane) Describe(ctx context.Context) (Existing, error) {
+	live, exists, err := k.find(ctx)
+	if err != nil {
+		return Existing{}, err
+	}
+	if !exists {
+		return Existing{}, k.absent()
+	}
+	connection, err := connectionTo(live)
+	if err != nil {
+		return Existing{}, err
+	}
+	existing := Existing{
+		ARN: aws.ToString(live.Arn), Version: versionOf(live.Version), ControlPlane: connection,
+		AuthMode: AuthConfigMap, VPCID: aws.ToString(live.ResourcesVpcConfig.VpcId), Tags: live.Tags, DeletionProtection: aws.ToBool(live.DeletionProtection),
+	}
+	if live.AccessConfig != nil {
+		existing.AuthMode = cmp.Or(AuthMode(live.AccessConfig.AuthenticationMode), AuthConfigMap)
+	}
+	if live.Identity != nil && live.Identity.Oidc != nil {
+		existing.OIDCIssuer = aws.ToString(live.Identity.Oidc.Issuer)
+	}
+	return existing, nil
+}
+
+func (k ControlPlane) absent() error {
+	where := k.record.Spec.AWS
+	return api.Errorf(api.NotFound, "account %s has no EKS cluster named %s in %s: check the name, the region and the worker's credentials",
+		where.AccountID, *k.name(), where.Region)
+}
+
+// PodCredentials says by which means the cluster can give an IAM role to a pod.
+func (k ControlPlane) PodCredentials(ctx context.Context, existing Existing) (podIdentityAddon, irsa bool, err error) {
+	if _, podIdentityAddon, err = EKSAddon(k).find(ctx, blueprint.PodIdentityAgent); err != nil || existing.OIDCIssuer == "" {
+		return podIdentityAddon, false, err
+	}
+	provider := k.oidcProviderARN(existing.OIDCIssuer)
+	_, err = k.aws.IAM.GetOpenIDConnectProvider(ctx, &iam.GetOpenIDConnectProviderInput{OpenIDConnectProviderArn: &provider})
+	return podIdentityAddon, err == nil, wrap(awscloud.IgnoreNotFound(err), "looking for the OIDC provider %s", provider)
+}
+
+func (s *scope) oidcProviderARN(issuer string) string {
+	return fmt.Sprintf("arn:%s:iam::%s:oidc-provider/%s", s.record.Partition, s.record.Spec.AWS.AccountID, strings.TrimPrefix(issuer, "https://"))
+}

@@ -1,0 +1,163 @@
+package resource
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/blueprint"
+	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
+	"github.com/slipway-eks/slipway/internal/cluster"
+)
+
+// LaunchTemplate is the only way to ask EKS for IMDSv2, encrypted disks and tags on instances. Each node group has one.
+type LaunchTemplate Cluster
+
+// launchTemplates goes by the name too, since EKS runs a node group on its own copy of ours, which may get the same tags.
+func launchTemplates(s *scope) ec2Kind[ec2types.LaunchTemplate] {
+	return ec2Kind[ec2types.LaunchTemplate]{
+		scope: s, kind: blueprint.KindLaunchTemplate, tagType: ec2types.ResourceTypeLaunchTemplate, idFilter: "launch-template-id",
+		describe: func(template ec2types.LaunchTemplate) (*string, []ec2types.Tag) {
+			return template.LaunchTemplateId, template.Tags
+		},
+		read: func(ctx context.Context, filters ...ec2types.Filter) ([]ec2types.LaunchTemplate, error) {
+			// This call has no filter by id.
+			found, err := s.aws.LaunchTemplates(ctx, slices.DeleteFunc(slices.Clone(filters), func(filter ec2types.Filter) bool { return *filter.Name == "launch-template-id" })...)
+			return slices.DeleteFunc(found, func(template ec2types.LaunchTemplate) bool {
+				_, bound := s.binding(blueprint.KindLaunchTemplate, *template.LaunchTemplateId)
+				return !bound && !s.record.MayHaveNamed(aws.ToString(template.LaunchTemplateName))
+			}), err
+		},
+	}
+}
+
+// Ensure returns the id of a node group's template. It adds a version if none has what the spec asks for.
+func (k LaunchTemplate) Ensure(ctx context.Context, group api.NodeGroup) (string, error) {
+	all, resource := launchTemplates(k.scope), cluster.LaunchTemplateResource(group)
+	want := all.want(resource)
+	want.name = k.record.Name(cluster.NodeGroupName(group))
+	found, err := all.twins(ctx, resource)
+	if err != nil {
+		return "", err
+	}
+	if len(found) == 0 {
+		return all.add(want, "", func(tags []ec2types.TagSpecification) (*ec2types.LaunchTemplate, error) {
+			made, err := k.aws.EC2.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
+				LaunchTemplateName: &want.name, LaunchTemplateData: k.data(group), ClientToken: k.token(resource), TagSpecifications: tags,
+			})
+			return orEmpty(made).LaunchTemplate, lookAgain(err, "InvalidLaunchTemplateName.AlreadyExistsException")
+		})
+	}
+	id, err := all.keep(ctx, want, found[0])
+	if err != nil {
+		return "", err
+	}
+	if fitting, err := k.fittingVersions(ctx, id, group); err != nil || len(fitting) > 0 {
+		return id, err
+	}
+	return id, k.update(want.thing, "add a version with the spec's tags", func() error {
+		return errOf(k.aws.EC2.CreateLaunchTemplateVersion(ctx, &ec2.CreateLaunchTemplateVersionInput{
+			LaunchTemplateId: &id, LaunchTemplateData: k.data(group), ClientToken: k.token(resource, "version"),
+		}))
+	})
+}
+
+// fittingVersions lists a template's versions that have what the spec asks for, the oldest first.
+func (k LaunchTemplate) fittingVersions(ctx context.Context, id string, group api.NodeGroup) ([]string, error) {
+	if id == api.KnownAfterApply {
+		return nil, nil
+	}
+	versions, err := recall(k.scope, "versions "+id, func() (versions []ec2types.LaunchTemplateVersion, err error) {
+		err = k.visible(ctx, func() (err error) {
+			versions, err = awscloud.All(ctx,
+				ec2.NewDescribeLaunchTemplateVersionsPaginator(k.aws.EC2, &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: &id}),
+				func(page *ec2.DescribeLaunchTemplateVersionsOutput) []ec2types.LaunchTemplateVersion {
+					return page.LaunchTemplateVersions
+				})
+			return err
+		})
+		return versions, err
+	})
+	slices.SortFunc(versions, func(a, b ec2types.LaunchTemplateVersion) int { return cmp.Compare(*a.VersionNumber, *b.VersionNumber) })
+	var fitting []string
+	for _, version := range versions {
+		if fits(version.LaunchTemplateData, k.data(group)) {
+			fitting = append(fitting, strconv.FormatInt(*version.VersionNumber, 10))
+		}
+	}
+	return fitting, wrap(err, "listing the versions of the launch template %s", id)
+}
+
+// fits compares only what Slipway sets, so that a field which EC2 adds never replaces a node.
+func fits(have *ec2types.ResponseLaunchTemplateData, want *ec2types.RequestLaunchTemplateData) bool {
+	if have == nil || have.MetadataOptions == nil || have.MetadataOptions.HttpTokens != want.MetadataOptions.HttpTokens ||
+		aws.ToInt32(have.MetadataOptions.HttpPutResponseHopLimit) != *want.MetadataOptions.HttpPutResponseHopLimit {
+		return false
+	}
+	for _, tags := range want.TagSpecifications {
+		if !slices.ContainsFunc(have.TagSpecifications, func(other ec2types.LaunchTemplateTagSpecification) bool {
+			return other.ResourceType == tags.ResourceType && maps.Equal(awscloud.FromEC2Tags(other.Tags), awscloud.FromEC2Tags(tags.Tags))
+		}) {
+			return false
+		}
+	}
+	disk := want.BlockDeviceMappings[0]
+	return slices.ContainsFunc(have.BlockDeviceMappings, func(other ec2types.LaunchTemplateBlockDeviceMapping) bool {
+		return aws.ToString(other.DeviceName) == *disk.DeviceName && other.Ebs != nil &&
+			aws.ToBool(other.Ebs.Encrypted) && aws.ToInt32(other.Ebs.VolumeSize) == *disk.Ebs.VolumeSize
+	})
+}
+
+// version is the version for a node group to take. The oldest that fits
+// is Slipway's own: any other is someone's copy of it.
+func (k LaunchTemplate) version(fitting []string, id string) (*ekstypes.LaunchTemplateSpecification, error) {
+	version := api.KnownAfterApply
+	if len(fitting) > 0 {
+		version = fitting[0]
+	} else if !k.Dry {
+		return nil, fmt.Errorf("the new version of the launch template %s is not visible yet", id)
+	}
+	return &ekstypes.LaunchTemplateSpecification{Id: &id, Version: &version}, nil
+}
+
+func (k LaunchTemplate) data(group api.NodeGroup) *ec2types.RequestLaunchTemplateData {
+	tags := awscloud.ToEC2Tags(k.record.Tags().With(cluster.Tags{"Name": k.record.Spec.Name + "/" + group.Name}))
+	return &ec2types.RequestLaunchTemplateData{
+		MetadataOptions: &ec2types.LaunchTemplateInstanceMetadataOptionsRequest{
+			HttpEndpoint: ec2types.LaunchTemplateInstanceMetadataEndpointStateEnabled,
+			HttpTokens:   ec2types.LaunchTemplateHttpTokensStateRequired,
+			// One hop keeps pods away from the node's credentials.
+			HttpPutResponseHopLimit: new(int32(1)),
+		},
+		BlockDeviceMappings: []ec2types.LaunchTemplateBlockDeviceMappingRequest{{
+			DeviceName: new("/dev/xvda"),
+			Ebs: &ec2types.LaunchTemplateEbsBlockDeviceRequest{
+				VolumeSize: &group.DiskGiB, VolumeType: ec2types.VolumeTypeGp3, Encrypted: new(true), DeleteOnTermination: new(true),
+			},
+		}},
+		TagSpecifications: []ec2types.LaunchTemplateTagSpecificationRequest{
+			{ResourceType: ec2types.ResourceTypeInstance, Tags: tags},
+			{ResourceType: ec2types.ResourceTypeVolume, Tags: tags},
+			{ResourceType: ec2types.ResourceTypeNetworkInterface, Tags: tags},
+		},
+	}
+}
+
+// List implements kind.
+func (k LaunchTemplate) List(ctx context.Context) ([]string, error) {
+	return launchTemplates(k.scope).ids(ctx)
+}
+
+// Delete implements kind.
+func (k LaunchTemplate) Delete(ctx context.Context, id string) error {
+	return errOf(k.aws.EC2.DeleteLaunchTemplate(ctx, &ec2.DeleteLaunchTemplateInput{LaunchTemplateId: &id}))
+}

@@ -1,0 +1,96 @@
+package resource
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
+	logtypes "github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs/types"
+
+	"github.com/slipway-eks/slipway/internal/blueprint"
+	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
+	"github.com/slipway-eks/slipway/internal/cluster"
+)
+
+// LogGroup holds the control plane's logs.
+type LogGroup Cluster
+
+type logGroup struct {
+	arn           string
+	retentionDays int32
+	tags          cluster.Tags
+}
+
+func (k LogGroup) groupName() string { return "/aws/eks/" + *k.name() + "/cluster" }
+
+func (k LogGroup) find(ctx context.Context) (group logGroup, exists bool, err error) {
+	name := k.groupName()
+	found, err := awscloud.All(ctx,
+		cloudwatchlogs.NewDescribeLogGroupsPaginator(k.aws.Logs, &cloudwatchlogs.DescribeLogGroupsInput{LogGroupNamePrefix: &name}),
+		func(page *cloudwatchlogs.DescribeLogGroupsOutput) []logtypes.LogGroup { return page.LogGroups })
+	if err != nil {
+		return group, false, wrap(err, "looking for the log group %s", name)
+	}
+	for _, candidate := range found {
+		if aws.ToString(candidate.LogGroupName) != name {
+			continue
+		}
+		arn := strings.TrimSuffix(aws.ToString(candidate.Arn), ":*")
+		tags, err := k.aws.Logs.ListTagsForResource(ctx, &cloudwatchlogs.ListTagsForResourceInput{ResourceArn: &arn})
+		if err != nil {
+			return group, false, wrap(err, "reading the tags of the log group %s", name)
+		}
+		return logGroup{arn: arn, retentionDays: aws.ToInt32(candidate.RetentionInDays), tags: cluster.Tags{}.With(tags.Tags)}, true, nil
+	}
+	return group, false, nil
+}
+
+// Ensure makes the control plane's log group before EKS does, which would
+// give it no tags and no retention. One that is there already and is not ours
+// holds someone's logs: EKS writes to it, and Slipway leaves it as it is.
+func (k LogGroup) Ensure(ctx context.Context) error {
+	name, logging := k.groupName(), k.record.Spec.Logging
+	what, tags := thing{blueprint.KindLogGroup, name}, k.record.TagsFor(cluster.ResourceLogGroup)
+	group, exists, err := k.find(ctx)
+	switch {
+	case err != nil:
+		return err
+	case exists && !k.owns(what.kind, name, group.tags), !exists && len(logging.Types) == 0:
+		return nil
+	case !exists:
+		if err := k.create(what, "", func() error {
+			_, err := k.aws.Logs.CreateLogGroup(ctx, &cloudwatchlogs.CreateLogGroupInput{LogGroupName: &name, Tags: tags})
+			return lookAgain(err, "ResourceAlreadyExistsException")
+		}); err != nil {
+			return err
+		}
+		group.tags = tags
+	}
+	if group.retentionDays != logging.RetentionDays {
+		if err := k.update(what, fmt.Sprintf("keep logs for %d days", logging.RetentionDays), func() error {
+			return errOf(k.aws.Logs.PutRetentionPolicy(ctx, &cloudwatchlogs.PutRetentionPolicyInput{LogGroupName: &name, RetentionInDays: &logging.RetentionDays}))
+		}); err != nil {
+			return err
+		}
+	}
+	return k.retag(what, group.tags, tags,
+		func(set cluster.Tags) error {
+			return errOf(k.aws.Logs.TagResource(ctx, &cloudwatchlogs.TagResourceInput{ResourceArn: &group.arn, Tags: set}))
+		},
+		func(keys []string) error {
+			return errOf(k.aws.Logs.UntagResource(ctx, &cloudwatchlogs.UntagResourceInput{ResourceArn: &group.arn, TagKeys: keys}))
+		})
+}
+
+// List implements kind.
+func (k LogGroup) List(ctx context.Context) ([]string, error) {
+	group, _, err := k.find(ctx)
+	return k.ifOwned(blueprint.KindLogGroup, k.groupName(), group.tags, err)
+}
+
+// Delete implements kind.
+func (k LogGroup) Delete(ctx context.Context, name string) error {
+	return errOf(k.aws.Logs.DeleteLogGroup(ctx, &cloudwatchlogs.DeleteLogGroupInput{LogGroupName: &name}))
+}

@@ -1,0 +1,311 @@
+package resource
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/blueprint"
+	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
+	"github.com/slipway-eks/slipway/internal/cluster"
+)
+
+const (
+	nodeGroupTimeout = time.Hour
+	// nodeRollTime is what the replacement of each node adds to that.
+	nodeRollTime = 5 * time.Minute
+)
+
+// rollTimeout is the same for whoever starts a roll and whoever finds it under way, such as a retry.
+func rollTimeout(maxNodes *int32) time.Duration {
+	return nodeGroupTimeout + time.Duration(aws.ToInt32(maxNodes))*nodeRollTime
+}
+
+// NodeGroup is an EKS managed node group.
+type NodeGroup Cluster
+
+func (k NodeGroup) find(ctx context.Context, name string) (live *ekstypes.Nodegroup, exists bool, err error) {
+	if k.emptyControlPlane {
+		return nil, false, nil
+	}
+	got, err := recall(k.scope, "node group "+name, func() (*eks.DescribeNodegroupOutput, error) {
+		return k.aws.EKS.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: k.name(), NodegroupName: &name})
+	})
+	if err != nil {
+		return nil, false, wrap(awscloud.IgnoreNotFound(err), "reading the node group %s", name)
+	}
+	return got.Nodegroup, true, nil
+}
+
+// byOwner lists the names of the node groups in our control plane, by owner.
+func (k NodeGroup) byOwner(ctx context.Context) (ours, others []string, err error) {
+	_, exists, err := ControlPlane(k).findOwn(ctx)
+	if !exists || k.emptyControlPlane {
+		return nil, nil, err
+	}
+	names, err := awscloud.All(ctx, eks.NewListNodegroupsPaginator(k.aws.EKS, &eks.ListNodegroupsInput{ClusterName: k.name()}),
+		func(page *eks.ListNodegroupsOutput) []string { return page.Nodegroups })
+	if err != nil {
+		return nil, nil, wrap(awscloud.IgnoreNotFound(err), "listing the node groups")
+	}
+	for _, name := range names {
+		switch group, exists, err := k.find(ctx, name); {
+		case err != nil:
+			return nil, nil, err
+		case exists && k.owns(blueprint.KindNodeGroup, name, group.Tags):
+			ours = append(ours, name)
+		case exists:
+			others = append(others, name)
+		}
+	}
+	return ours, others, nil
+}
+
+// Ensure makes a node group, waits for its nodes, and keeps its size limits, labels, taints and
+// launch template as the spec says. A group keeps the subnets that it was made with.
+func (k NodeGroup) Ensure(ctx context.Context, want blueprint.NodeGroup) error {
+	name := cluster.NodeGroupName(want.Spec)
+	what := thing{blueprint.KindNodeGroup, name}
+	live, exists, err := k.find(ctx, name)
+	switch {
+	case err != nil:
+	case !exists:
+		err = k.add(ctx, name, want, "")
+	case !k.owns(what.kind, what.name, live.Tags):
+		err = notOurs(what)
+	case live.Status == ekstypes.NodegroupStatusCreateFailed, live.Status == ekstypes.NodegroupStatusDeleting:
+		// EKS cannot resume either.
+		if err = Cluster(k).remove(ctx, blueprint.KindNodeGroup, []string{name}); err == nil {
+			err = k.add(ctx, name, want, aws.ToTime(live.CreatedAt).String())
+		}
+	}
+	if err != nil || k.toCome(what) {
+		return err
+	}
+	if live, err = k.awaitActive(ctx, name, live); err != nil {
+		return err
+	}
+	if err := k.retagEKS(ctx, what, live.NodegroupArn, live.Tags, k.record.TagsFor("node-group/"+name)); err != nil {
+		return err
+	}
+	update, differences := planNodeGroupUpdate(live, want.Spec)
+	if len(differences) > 0 {
+		err = Updates(k).run(ctx, what, strings.Join(differences, "; "), nodeGroupTimeout, func(token *string) (*ekstypes.Update, error) {
+			update.ClusterName, update.NodegroupName, update.ClientRequestToken = k.name(), &name, token
+			started, err := k.aws.EKS.UpdateNodegroupConfig(ctx, &update)
+			if err != nil {
+				return nil, err
+			}
+			return started.Update, nil
+		})
+	} else if live.Status == ekstypes.NodegroupStatusDegraded {
+		// An update, such as a lower size, may be the cure. With none to make, it is for a person to mend.
+		err = nodeGroupFailure(live)
+	}
+	if err != nil {
+		return err
+	}
+	return k.followLaunchTemplate(ctx, live, want)
+}
+
+// followLaunchTemplate moves a group to a version of its template that fits the spec, unless it is on one.
+func (k NodeGroup) followLaunchTemplate(ctx context.Context, live *ekstypes.Nodegroup, want blueprint.NodeGroup) error {
+	what := thing{blueprint.KindNodeGroup, *live.NodegroupName}
+	if live.LaunchTemplate == nil || aws.ToString(live.LaunchTemplate.Id) != want.LaunchTemplateID {
+		return api.Errorf(api.Conflict, "%s has lost its launch template, and EKS cannot give it another: rename the group in the spec, which replaces it", what)
+	}
+	fitting, err := LaunchTemplate(k).fittingVersions(ctx, want.LaunchTemplateID, want.Spec)
+	if err != nil || slices.Contains(fitting, aws.ToString(live.LaunchTemplate.Version)) {
+		return err
+	}
+	template, err := LaunchTemplate(k).version(fitting, want.LaunchTemplateID)
+	if err != nil {
+		return err
+	}
+	const detail = "take the launch template's version for this spec, which drains and replaces every node"
+	return Updates(k).run(ctx, what, detail, rollTimeout(want.Spec.Max), func(token *string) (*ekstypes.Update, error) {
+		started, err := k.aws.EKS.UpdateNodegroupVersion(ctx, &eks.UpdateNodegroupVersionInput{
+			ClusterName: k.name(), NodegroupName: live.NodegroupName, LaunchTemplate: template, ClientRequestToken: token,
+			// Left out, these would become the cluster's version and its newest image.
+			Version: live.Version, ReleaseVersion: live.ReleaseVersion,
+		})
+		if err != nil {
+			return nil, err
+		}
+		return started.Update, nil
+	})
+}
+
+func (k NodeGroup) add(ctx context.Context, name string, want blueprint.NodeGroup, replaces string) error {
+	group := want.Spec
+	fitting, err := LaunchTemplate(k).fittingVersions(ctx, want.LaunchTemplateID, group)
+	if err != nil {
+		return err
+	}
+	template, err := LaunchTemplate(k).version(fitting, want.LaunchTemplateID)
+	if err != nil {
+		return err
+	}
+	input := &eks.CreateNodegroupInput{
+		ClusterName:        k.name(),
+		NodegroupName:      &name,
+		NodeRole:           new(k.record.RoleARN(cluster.PurposeNode)),
+		Subnets:            want.SubnetIDs,
+		InstanceTypes:      group.InstanceTypes,
+		AmiType:            ekstypes.AMITypesAl2023X8664Standard,
+		CapacityType:       ekstypes.CapacityTypesOnDemand,
+		LaunchTemplate:     template,
+		ScalingConfig:      &ekstypes.NodegroupScalingConfig{MinSize: group.Min, MaxSize: group.Max, DesiredSize: group.Min},
+		Labels:             nodeLabels(group),
+		Taints:             eksTaints(group.Taints),
+		Tags:               k.record.TagsFor("node-group/" + name),
+		ClientRequestToken: k.token("node-group", name, replaces),
+	}
+	if group.Architecture == api.ARM64 {
+		input.AmiType = ekstypes.AMITypesAl2023Arm64Standard
+	}
+	if group.CapacityType == api.Spot {
+		input.CapacityType = ekstypes.CapacityTypesSpot
+	}
+	detail := fmt.Sprintf("%d to %d %s nodes of %s", *group.Min, *group.Max, group.CapacityType, strings.Join(group.InstanceTypes, ", "))
+	return k.create(thing{blueprint.KindNodeGroup, name}, detail, func() error {
+		return k.retry(ctx, roleNotSeenYet, func() error { return errOf(k.aws.EKS.CreateNodegroup(ctx, input)) })
+	})
+}
+
+// awaitActive takes the group as it was found, or nil.
+func (k NodeGroup) awaitActive(ctx context.Context, name string, live *ekstypes.Nodegroup) (*ekstypes.Nodegroup, error) {
+	timeout := nodeGroupTimeout
+	if live != nil && live.Status == ekstypes.NodegroupStatusUpdating {
+		timeout = rollTimeout(live.ScalingConfig.MaxSize)
+	}
+	err := k.await(ctx, "the node group "+name, timeout, func() (_ string, _ bool, err error) {
+		var exists bool
+		if live, exists, err = k.find(ctx, name); !exists {
+			return "not visible", false, err
+		}
+		switch live.Status {
+		case ekstypes.NodegroupStatusActive, ekstypes.NodegroupStatusDegraded:
+			return "", true, nil
+		case ekstypes.NodegroupStatusCreating, ekstypes.NodegroupStatusUpdating:
+			return string(live.Status), false, nil
+		default:
+			return "", false, nodeGroupFailure(live)
+		}
+	})
+	return live, err
+}
+
+func nodeGroupFailure(live *ekstypes.Nodegroup) error {
+	kind := api.Failed
+	var issues []string
+	if live.Health != nil {
+		for _, issue := range live.Health.Issues {
+			issues = append(issues, fmt.Sprintf("%s: %s", issue.Code, aws.ToString(issue.Message)))
+			if issue.Code == ekstypes.NodegroupIssueCodeInstanceLimitExceeded || strings.Contains(aws.ToString(issue.Message), "LimitExceeded") {
+				kind = api.QuotaExceeded
+			}
+		}
+	}
+	return api.Errorf(kind, "the node group %s is %s: mend that or change the group, then apply again",
+		*live.NodegroupName, withIssues(string(live.Status), issues))
+}
+
+// Image returns the release of Amazon Linux that EKS chose for the first node group.
+func (k NodeGroup) Image(ctx context.Context, _ blueprint.None) (string, error) {
+	name := cluster.NodeGroupName(k.record.Spec.NodeGroups[0])
+	live, exists, err := k.find(ctx, name)
+	release := aws.ToString(orEmpty(live).ReleaseVersion)
+	switch _, date, found := strings.Cut(release, "-"); {
+	case found:
+		return "v" + date, nil
+	case k.Dry:
+		return api.KnownAfterApply, err
+	case !exists:
+		return "", cmp.Or(err, fmt.Errorf("the node group %s is not visible", name))
+	default:
+		return "", api.Errorf(api.Failed, "the node group %s has the release %q, which names no image", name, release)
+	}
+}
+
+// Upgrade has EKS replace a group's nodes with those of the newest image for the version.
+// It never forces a drain, so a disruption budget makes it fail.
+func (k NodeGroup) Upgrade(ctx context.Context, to blueprint.NodeGroupUpgrade) error {
+	at := slices.IndexFunc(k.record.Spec.NodeGroups, func(group api.NodeGroup) bool { return group.Name == to.Name })
+	if at < 0 {
+		return api.Errorf(api.NotFound, "the spec has no node group %s", to.Name)
+	}
+	group := k.record.Spec.NodeGroups[at]
+	what := thing{blueprint.KindNodeGroup, cluster.NodeGroupName(group)}
+	return Updates(k).advance(ctx, what, rollTimeout(group.Max), func() (string, error) {
+		switch live, exists, err := k.find(ctx, what.name); {
+		case !exists:
+			return "", cmp.Or[error](err, api.Errorf(api.NotFound, "%s no longer exists: `slipway reconcile` makes it again", what))
+		case !k.owns(what.kind, what.name, live.Tags):
+			return "", notOurs(what)
+		case versionOf(live.Version).Compare(to.Version) >= 0:
+			return "", nil
+		}
+		return string(to.Version), nil
+	}, func(version, token *string) (*ekstypes.Update, error) {
+		started, err := k.aws.EKS.UpdateNodegroupVersion(ctx, &eks.UpdateNodegroupVersionInput{
+			ClusterName: k.name(), NodegroupName: &what.name, Version: version, ClientRequestToken: token,
+		})
+		if err != nil {
+			return nil, err
+		}
+		return started.Update, nil
+	})
+}
+
+// RemoveOld drains and deletes our node groups that the spec no longer has, and their launch templates.
+func (k NodeGroup) RemoveOld(ctx context.Context) error {
+	var names, templates []string
+	for _, group := range k.record.Spec.NodeGroups {
+		names, templates = append(names, cluster.NodeGroupName(group)), append(templates, cluster.LaunchTemplateResource(group))
+	}
+	groups, groupsErr := k.List(ctx)
+	oldTemplates, templatesErr := launchTemplates(k.scope).unwanted(ctx, templates)
+	if err := cmp.Or(groupsErr, templatesErr); err != nil {
+		return err
+	}
+	oldGroups := slices.DeleteFunc(groups, func(name string) bool { return slices.Contains(names, name) })
+	return Cluster(k).removeInOrder(ctx, map[cluster.Kind][]string{blueprint.KindNodeGroup: oldGroups, blueprint.KindLaunchTemplate: oldTemplates})
+}
+
+// List returns the groups' names in EKS.
+func (k NodeGroup) List(ctx context.Context) ([]string, error) {
+	ours, _, err := k.byOwner(ctx)
+	return ours, err
+}
+
+// Delete implements kind.
+func (k NodeGroup) Delete(ctx context.Context, name string) error {
+	live, exists, err := k.find(ctx, name)
+	if !exists || live.Status == ekstypes.NodegroupStatusDeleting {
+		return err
+	}
+	_, err = k.aws.EKS.DeleteNodegroup(ctx, &eks.DeleteNodegroupInput{ClusterName: k.name(), NodegroupName: &name})
+	return err
+}
+
+func (k NodeGroup) checkGoing(ctx context.Context, names []string) error {
+	for _, name := range names {
+		live, exists, err := k.find(ctx, name)
+		if err != nil {
+			return err
+		}
+		if exists && live.Status == ekstypes.NodegroupStatusDeleteFailed {
+			return nodeGroupFailure(live)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,130 @@
+package resource
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/blueprint"
+	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
+	"github.com/slipway-eks/slipway/internal/cluster"
+	"github.com/slipway-eks/slipway/internal/iampolicy"
+)
+
+// PodIdentity is an addon's role, and the association that gives it to the addon's pods. EKS deletes the associations with the control plane.
+type PodIdentity Cluster
+
+// PodRole is an addon's IAM role, which only its service account can assume.
+type PodRole struct {
+	Addon          string             `json:"addon"`
+	Namespace      string             `json:"namespace"`
+	ServiceAccount string             `json:"serviceAccount"`
+	Policy         iampolicy.Document `json:"policy,omitempty"`
+	// ManagedPolicies are names under iam::aws:policy/, with their paths.
+	ManagedPolicies []string `json:"managedPolicies,omitempty"`
+	// OIDCIssuer, if set, has the role given through IRSA in place of Pod Identity.
+	OIDCIssuer string `json:"oidcIssuer,omitempty"`
+	// Adopt takes over an association that an earlier Slipway cluster left, when this one was detached.
+	Adopt bool `json:"adopt,omitempty"`
+}
+
+// The prefix keeps an addon named "admin" or "node" apart from those roles.
+func (r PodRole) purpose() string { return "addon-" + r.Addon }
+
+func (r PodRole) resource() string { return "pod-identity/" + r.Addon }
+
+func (r PodRole) association() thing {
+	return thing{blueprint.KindPodIdentity, r.Namespace + "/" + r.ServiceAccount}
+}
+
+// ARN is the role's ARN in a cluster's account.
+func (r PodRole) ARN(record cluster.Record) string { return record.RoleARN(r.purpose()) }
+
+// EnsureRole makes the role. It does not need the control plane.
+func (k PodIdentity) EnsureRole(ctx context.Context, want PodRole) error {
+	trust := iampolicy.TrustPod(k.record.ClusterARN(), want.Namespace, want.ServiceAccount)
+	if want.OIDCIssuer != "" {
+		trust = iampolicy.TrustWebIdentity(k.oidcProviderARN(want.OIDCIssuer), want.Namespace, want.ServiceAccount)
+	}
+	if err := Role(k).ensure(ctx, role{purpose: want.purpose(), trust: trust, managed: want.ManagedPolicies}); err != nil {
+		return err
+	}
+	return Role(k).ensureInlinePolicy(ctx, k.record.RoleName(want.purpose()), want.Policy)
+}
+
+// find returns the association of the role's service account, whoever owns it.
+func (k PodIdentity) find(ctx context.Context, role PodRole) (live *ekstypes.PodIdentityAssociation, exists bool, err error) {
+	if k.emptyControlPlane {
+		return nil, false, nil
+	}
+	found, err := awscloud.All(ctx,
+		eks.NewListPodIdentityAssociationsPaginator(k.aws.EKS, &eks.ListPodIdentityAssociationsInput{
+			ClusterName: k.name(), Namespace: &role.Namespace, ServiceAccount: &role.ServiceAccount,
+		}),
+		func(page *eks.ListPodIdentityAssociationsOutput) []ekstypes.PodIdentityAssociationSummary {
+			return page.Associations
+		})
+	if len(found) == 0 {
+		return nil, false, wrap(awscloud.IgnoreNotFound(err), "looking for %s", role.association())
+	}
+	got, err := k.aws.EKS.DescribePodIdentityAssociation(ctx,
+		&eks.DescribePodIdentityAssociationInput{ClusterName: k.name(), AssociationId: found[0].AssociationId})
+	if err != nil {
+		return nil, false, wrap(awscloud.IgnoreNotFound(err), "reading %s", role.association())
+	}
+	return got.Association, true, nil
+}
+
+// Ensure gives the role to the service account's future pods. For IRSA it has nothing to do.
+func (k PodIdentity) Ensure(ctx context.Context, want PodRole) error {
+	if want.OIDCIssuer != "" {
+		return nil
+	}
+	what, roleARN, tags := want.association(), want.ARN(k.record), k.record.TagsFor(want.resource())
+	detail := "use the role " + k.record.RoleName(want.purpose())
+	live, exists, err := k.find(ctx, want)
+	switch {
+	case err != nil:
+		return err
+	case !exists:
+		// A service account has one association at most, so no client token is needed against a twin.
+		return k.create(what, detail, func() error {
+			return k.retry(ctx, roleNotSeenYet, func() error {
+				return errOf(k.aws.EKS.CreatePodIdentityAssociation(ctx, &eks.CreatePodIdentityAssociationInput{
+					ClusterName: k.name(), Namespace: &want.Namespace, ServiceAccount: &want.ServiceAccount, RoleArn: &roleARN, Tags: tags,
+				}))
+			})
+		})
+	case !k.record.Owns(live.Tags) && (!want.Adopt || live.Tags[api.KeyClusterID] == ""):
+		return notOurs(what)
+	case aws.ToString(live.RoleArn) != roleARN:
+		if err := k.update(what, detail, func() error {
+			return k.retry(ctx, roleNotSeenYet, func() error {
+				return errOf(k.aws.EKS.UpdatePodIdentityAssociation(ctx, &eks.UpdatePodIdentityAssociationInput{
+					ClusterName: k.name(), AssociationId: live.AssociationId, RoleArn: &roleARN,
+				}))
+			})
+		}); err != nil {
+			return err
+		}
+	}
+	return k.retagEKS(ctx, what, live.AssociationArn, live.Tags, tags)
+}
+
+// Remove deletes the role's association and then the role, each only if it is there and ours.
+func (k PodIdentity) Remove(ctx context.Context, role PodRole) error {
+	live, exists, err := k.find(ctx, role)
+	if exists && k.record.Owns(live.Tags) && resourceOf(live.Tags) == role.resource() {
+		err = k.delete(role.association(), func() error {
+			return awscloud.IgnoreNotFound(errOf(k.aws.EKS.DeletePodIdentityAssociation(ctx,
+				&eks.DeletePodIdentityAssociationInput{ClusterName: k.name(), AssociationId: live.AssociationId})))
+		})
+	}
+	if err != nil {
+		return err
+	}
+	return Role(k).removeOwn(ctx, role.purpose())
+}

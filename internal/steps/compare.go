@@ -1,0 +1,130 @@
+package steps
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/blueprint"
+	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
+	"github.com/slipway-eks/slipway/internal/cluster"
+	"github.com/slipway-eks/slipway/internal/incluster"
+	"github.com/slipway-eks/slipway/internal/kube"
+	"github.com/slipway-eks/slipway/internal/resource"
+)
+
+// Compare walks a pass's own steps dry, and also returns the infrastructure that they found.
+// What would stop one addon is a finding, and the others are still compared.
+func Compare(ctx context.Context, deployer incluster.Deployer, stored cluster.Stored) (cluster.Comparison, cluster.Infrastructure, error) {
+	record := stored.Desired.Record
+	w := &walk{job: deployer.DryJob(record, stored.Infrastructure), failed: map[string]bool{}}
+	w.warnOfOthersUpgrade(ctx, record)
+	base := blueprint.Build(cluster.Mirrored{Desired: stored.Desired}, stored.Infrastructure)
+	err := w.through(ctx, base)
+	reached := slices.ContainsFunc(base.Steps, func(step blueprint.Step) bool {
+		return step.Subject == blueprint.SubjectReachability && step.State == blueprint.Done
+	})
+	for _, removal := range stored.Removals {
+		if reached && err == nil {
+			err = w.through(ctx, blueprint.Remove(record, base.Found, removal))
+		}
+	}
+	for _, install := range stored.Installs() {
+		if reached && err == nil {
+			err = w.through(ctx, blueprint.Install(record, base.Found, install))
+		}
+	}
+	w.Changes = w.job.Planned()
+	return w.Comparison, base.Found, err
+}
+
+// walk is one dry run.
+type walk struct {
+	cluster.Comparison
+	job incluster.Job
+	// failed holds the subjects that have their finding. A second failure mostly follows from the first.
+	failed map[string]bool
+}
+
+func (w *walk) warnOfOthersUpgrade(ctx context.Context, record cluster.Record) {
+	if !record.IsManaged() {
+		return
+	}
+	// The first step reports a failure to read it.
+	_ = w.job.InAWS(ctx, func(target resource.Cluster) error {
+		live, err := resource.ControlPlane(target).Describe(ctx)
+		if err == nil && live.Version.Compare(record.Spec.Version) > 0 {
+			w.find(blueprint.SubjectInfrastructure, api.FindingWarning, fmt.Sprintf("someone else has upgraded the control plane to %s: "+
+				"`slipway upgrade %s --to %[1]s` brings the rest of the cluster level", live.Version, record.Spec.Name))
+		}
+		return err
+	})
+}
+
+func (w *walk) find(subject string, level api.FindingLevel, message string) {
+	w.Findings = append(w.Findings, api.Finding{Check: subject, Level: level, Message: message})
+}
+
+// through takes the steps in their order, which is one in which they could run.
+func (w *walk) through(ctx context.Context, b *blueprint.Blueprint) (err error) {
+	for i := range b.Steps {
+		switch step := &b.Steps[i]; {
+		case !b.Gate(i).Open():
+			step.State = blueprint.Undone
+		case blueprint.CheckUnclaimed.Is(*step):
+			step.State = blueprint.Done // It is itself a dry run of the steps after it.
+		default:
+			if step.State, err = w.judge(*step, w.take(ctx, b, *step)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// take gives a step just what its activity would get.
+func (w *walk) take(ctx context.Context, b *blueprint.Blueprint, step blueprint.Step) error {
+	params, err := json.Marshal(b.Params(step))
+	if err != nil {
+		return err
+	}
+	job := w.job.Next(step.Cluster, b.Found)
+	value, err := Do(ctx, job, step.Action, params)
+	for _, warning := range job.Warnings {
+		w.find(step.Subject, api.FindingWarning, warning)
+	}
+	return cmp.Or(err, b.Note(step, value))
+}
+
+// judge makes a finding of a failure that trying again at once would not mend. An error that it returns ends the walk.
+func (w *walk) judge(step blueprint.Step, err error) (blueprint.State, error) {
+	failure, typed := errors.AsType[*api.Error](kube.Classify(awscloud.Classify(err)))
+	if !typed || failure.Type == api.CredentialsUnavailable {
+		return blueprint.Done, err
+	}
+	if !w.failed[step.Subject] {
+		// Only a conflict is sure to stay. A missing Secret, say, may come from an addon before this one.
+		level := api.FindingWarning
+		if failure.Type == api.Conflict {
+			level = api.FindingBlocker
+		}
+		w.find(step.Subject, level, failure.Message)
+	}
+	w.failed[step.Subject] = true
+	if step.Subject != blueprint.SubjectInfrastructure && step.Subject != blueprint.SubjectReachability {
+		return blueprint.Done, nil
+	}
+	w.Fault = cmp.Or(w.Fault, failure)
+	switch unhealthy := slices.Contains([]api.ErrorType{api.Failed, api.NotReady, api.QuotaExceeded}, failure.Type); {
+	case step.Subject == blueprint.SubjectInfrastructure && !unhealthy:
+		return blueprint.Undone, failure
+	case blueprint.EnsureEKSAddon.Is(step), blueprint.EnsureNodeGroup.Is(step):
+		return blueprint.Done, nil // The rest of the plan may hold the cure.
+	default:
+		return blueprint.Undone, nil
+	}
+}

@@ -1,0 +1,44 @@
+// Package steps carries out the steps of a blueprint: one at a time for an activity, or all of them dry for a plan.
+package steps
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/slipway-eks/slipway/internal/blueprint"
+	"github.com/slipway-eks/slipway/internal/incluster"
+	"github.com/slipway-eks/slipway/internal/resource"
+)
+
+// Actions lists those that [Do] carries out.
+func Actions() (names []blueprint.ActionName) {
+	for _, handler := range slices.Concat(incluster.Job{}.Handlers(), resource.Cluster{}.Handlers()) {
+		names = append(names, handler.Action)
+	}
+	return names
+}
+
+// Do carries out one step, and returns its value.
+func Do(ctx context.Context, job incluster.Job, action blueprint.ActionName, params json.RawMessage) (value json.RawMessage, err error) {
+	if handler, found := find(job.Handlers(), action); found {
+		return handler.Do(ctx, params)
+	}
+	err = job.InAWS(ctx, func(target resource.Cluster) error {
+		handler, found := find(target.Handlers(), action)
+		if !found {
+			return fmt.Errorf("the action %s has no handler", action)
+		}
+		value, err = handler.Do(ctx, params)
+		return err
+	})
+	return value, err
+}
+
+func find(handlers []blueprint.Handler, action blueprint.ActionName) (blueprint.Handler, bool) {
+	if at := slices.IndexFunc(handlers, func(handler blueprint.Handler) bool { return handler.Action == action }); at >= 0 {
+		return handlers[at], true
+	}
+	return blueprint.Handler{}, false
+}

@@ -1,0 +1,79 @@
+package steps
+
+import (
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/blueprint"
+	"github.com/slipway-eks/slipway/internal/cluster"
+)
+
+func TestEveryActionOfEveryBlueprintHasOneHandler(t *testing.T) {
+	keda := cluster.Addon{
+		CatalogEntry: cluster.CatalogEntry{Name: "keda", Identity: &cluster.Identity{}, Releases: []cluster.Release{{Name: "keda"}}},
+		Credentials:  cluster.Credentials{PodIdentity: true},
+	}
+	record, found := cluster.Record{Zones: []string{"a"}, Spec: api.Spec{NodeGroups: []api.NodeGroup{{Name: "system"}}}}, cluster.Infrastructure{}
+	want := cluster.Mirrored{Desired: cluster.Desired{Record: record}}
+	all := []*blueprint.Blueprint{
+		blueprint.Build(want, found),
+		blueprint.Build(cluster.Mirrored{Desired: cluster.Desired{Record: cluster.Record{Spec: api.Spec{Mode: api.ModeImported}}}}, found),
+		blueprint.Install(record, found, cluster.Install{Addon: keda}),
+		blueprint.Install(record, found, cluster.Install{Addon: cluster.Addon{CatalogEntry: cluster.CatalogEntry{Name: api.AddonAWSAuth}}}),
+		blueprint.Remove(record, found, cluster.Removal{Addon: keda}),
+		blueprint.Drain(record, found, nil, nil), blueprint.Destroy(record, found, cluster.Teardown{}, nil), blueprint.Detach(record, found, nil),
+		blueprint.FindStages(record, found, cluster.Upgrade{}),
+	}
+	for _, kind := range []cluster.StageKind{
+		cluster.StagePreflight, cluster.StageControlPlane, cluster.StageEKSAddons, cluster.StageNodeGroupRoll, cluster.StageKarpenterNodes,
+	} {
+		all = append(all, blueprint.Stage(want, found, cluster.Upgrade{}, cluster.Stage{Kind: kind}))
+	}
+	// The cluster's workflow runs these two itself.
+	used := []blueprint.ActionName{"SurveyCluster", "StopWatcher"}
+	for _, b := range all {
+		for _, step := range b.Steps {
+			if !slices.Contains(used, step.Action) {
+				used = append(used, step.Action)
+			}
+		}
+	}
+	assert.ElementsMatch(t, used, append(Actions(), "AwaitSyncs"), "only that one needs Temporal, so package activities has it")
+}
+
+func TestWhatAFailureDoesToAPlan(t *testing.T) {
+	const infrastructure, reachability = blueprint.SubjectInfrastructure, blueprint.SubjectReachability
+	type outcome struct {
+		state       blueprint.State
+		level       api.FindingLevel
+		fault, ends bool
+	}
+	for _, row := range []struct {
+		subject string
+		action  blueprint.ActionName
+		failure api.ErrorType
+		want    outcome
+	}{
+		{infrastructure, "EnsureNodeGroup", api.QuotaExceeded, outcome{blueprint.Done, api.FindingWarning, true, false}},
+		{infrastructure, "EnsureEKSAddon", api.Failed, outcome{blueprint.Done, api.FindingWarning, true, false}},
+		{infrastructure, "EnsureControlPlane", api.Failed, outcome{blueprint.Undone, api.FindingWarning, true, false}},
+		{infrastructure, "EnsureNodeGroup", api.Conflict, outcome{blueprint.Undone, api.FindingBlocker, true, true}},
+		{reachability, "AwaitAPIServer", api.AccessDenied, outcome{blueprint.Undone, api.FindingWarning, true, false}},
+		{"keda", "EnsureRelease", api.NotFound, outcome{blueprint.Done, api.FindingWarning, false, false}},
+		{"keda", "EnsurePodIdentity", api.Conflict, outcome{blueprint.Done, api.FindingBlocker, false, false}},
+	} {
+		w, step := &walk{failed: map[string]bool{}}, blueprint.Step{Subject: row.subject, Action: row.action}
+		state, err := w.judge(step, api.Errorf(row.failure, "first"))
+		_, _ = w.judge(step, api.Errorf(row.failure, "second"))
+		assert.Equal(t, []api.Finding{{Check: row.subject, Level: row.want.level, Message: "first"}}, w.Findings, row)
+		assert.Equal(t, row.want, outcome{state, row.want.level, w.Fault != nil, err != nil}, row)
+	}
+	for _, failure := range []error{errors.New("a lost reply"), api.Errorf(api.CredentialsUnavailable, "expired")} {
+		_, err := (&walk{}).judge(blueprint.Step{Subject: "keda"}, failure)
+		assert.Equal(t, failure, err, "Temporal tries again")
+	}
+}
