@@ -85,7 +85,7 @@ func (w Watched) Head(ctx context.Context, cluster *kube.Client) (Head, error) {
 // Undisturbed reports whether head is still the latest revision, and Settled. It
 // looks at the release's Lease too: an operation applies CRDs and runs hooks before it has a record.
 func (w Watched) Undisturbed(ctx context.Context, cluster *kube.Client, head Head) (bool, error) {
-	holder, err := cluster.LeaseHolder(ctx, w.id().lease())
+	holder, _, err := cluster.LeaseHolder(ctx, w.id().lease())
 	if err != nil || holder != "" {
 		return false, err
 	}

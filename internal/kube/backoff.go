@@ -15,10 +15,11 @@ type backoff struct {
 
 func (b *backoff) wait(ctx context.Context) error {
 	b.last = min(max(2*b.last, firstPause), b.limit)
-	return sleep(ctx, b.last)
+	return Sleep(ctx, b.last)
 }
 
-func sleep(ctx context.Context, duration time.Duration) error {
+// Sleep ends early, with an error, if ctx does.
+func Sleep(ctx context.Context, duration time.Duration) error {
 	select {
 	case <-ctx.Done():
 	case <-time.After(duration):

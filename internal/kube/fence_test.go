@@ -42,7 +42,7 @@ func TestWorkUnderALeaseThatRanOutDoesNotWrite(t *testing.T) {
 	w := newWorld(t)
 	thaw := make(chan struct{})
 	frozen := w.observed(func(request *http.Request) {
-		if request.Method == http.MethodPatch {
+		if request.Method == http.MethodPut {
 			<-thaw
 		}
 	})

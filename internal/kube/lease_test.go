@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -85,4 +86,30 @@ func TestLeaseThatIsTakenOverEndsTheWorkAndStaysTheirs(t *testing.T) {
 	live, err := leases.Get(t.Context(), w.namespace, metav1.GetOptions{})
 	require.NoError(t, err)
 	require.Equal(t, "rival", *live.Spec.HolderIdentity)
+}
+
+func TestLeaseThatIsDeletedEndsTheWork(t *testing.T) {
+	w := newWorld(t)
+	err := w.WithLease(t.Context(), w.namespace, 2*shortLease, func(ctx context.Context) error {
+		require.NoError(t, w.Leases().Delete(ctx, w.namespace, metav1.DeleteOptions{}))
+		<-ctx.Done()
+		return ctx.Err()
+	})
+	require.ErrorIs(t, err, ErrLeaseLost)
+	requireType(t, "", err, "deleted")
+}
+
+func TestWaiterWhoseClockIsAheadWaitsForTheWholeDuration(t *testing.T) {
+	w := newWorld(t)
+	require.NoError(t, w.EnsureNamespace(t.Context(), SystemNamespace))
+	_, err := w.Leases().Create(t.Context(), &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Name: w.namespace},
+		Spec: coordinationv1.LeaseSpec{
+			HolderIdentity: new("behind"), LeaseDurationSeconds: new(int32(2)), RenewTime: new(metav1.NewMicroTime(time.Now().Add(-time.Hour))),
+		},
+	}, metav1.CreateOptions{})
+	require.NoError(t, err)
+	began := time.Now()
+	require.NoError(t, w.WithLease(t.Context(), w.namespace, time.Hour, func(context.Context) error { return nil }))
+	require.GreaterOrEqual(t, time.Since(began), 2*time.Second)
 }

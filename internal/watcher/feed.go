@@ -46,7 +46,7 @@ func (f feed) follow(ctx context.Context, client *kube.Client, logger *slog.Logg
 		if time.Since(began) > longestRewatch {
 			failures = 0
 		}
-		if !sleep(ctx, doubled(firstRetry, failures, longestRewatch)) {
+		if kube.Sleep(ctx, doubled(firstRetry, failures, longestRewatch)) != nil {
 			return
 		}
 		if err != nil {

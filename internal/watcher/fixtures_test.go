@@ -67,7 +67,7 @@ func newWorld(t *testing.T) *world {
 	w := &world{Client: client, t: t, parent: t.Context(), name: fmt.Sprintf("test-%x", digest[:5]), charts: dir}
 	w.addon = Addon{Name: w.name, Namespace: w.name}
 	require.NoError(t, client.EnsureNamespace(t.Context(), w.name))
-	t.Cleanup(func() { _ = leasesOf(client).Delete(context.Background(), leaseName, metav1.DeleteOptions{}) })
+	t.Cleanup(func() { _ = client.Leases().Delete(context.Background(), leaseName, metav1.DeleteOptions{}) })
 	return w
 }
 
@@ -358,7 +358,7 @@ func (r *run) finish() []string {
 	r.w.t.Helper()
 	require.NoError(r.w.t, Stop(r.w.t.Context(), r.w.Client, 100))
 	require.NoError(r.w.t, r.result())
-	require.NoError(r.w.t, leasesOf(r.w.Client).Delete(r.w.t.Context(), leaseName, metav1.DeleteOptions{}))
+	require.NoError(r.w.t, r.w.Leases().Delete(r.w.t.Context(), leaseName, metav1.DeleteOptions{}))
 	var lines []string
 	for _, digest := range r.digests {
 		for _, event := range digest.Events {

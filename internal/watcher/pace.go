@@ -1,9 +1,6 @@
 package watcher
 
-import (
-	"context"
-	"time"
-)
+import "time"
 
 // doubled is first, doubled some times, up to a limit.
 func doubled(first time.Duration, times int, limit time.Duration) time.Duration {
@@ -11,15 +8,6 @@ func doubled(first time.Duration, times int, limit time.Duration) time.Duration 
 		first *= 2
 	}
 	return min(first, limit)
-}
-
-// sleep reports false if ctx has ended.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(duration):
-	}
-	return ctx.Err() == nil
 }
 
 // signal wakes the reader of a channel with a buffer of one, without waiting for it.

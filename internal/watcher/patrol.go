@@ -107,7 +107,7 @@ func (p *patrol) start(ctx context.Context) error {
 	}
 	p.replace(nil, subjects)
 	p.spawn(func() {
-		if sleep(p.feeding, p.LeaseDuration) {
+		if kube.Sleep(p.feeding, p.LeaseDuration) == nil {
 			p.health.dropInherited()
 		}
 	})

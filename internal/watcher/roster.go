@@ -58,7 +58,7 @@ func (r *roster) deliver(ctx context.Context, report func(context.Context, []api
 		if time.Since(sentAt) > digestInterval {
 			streak = 0
 		}
-		if !sleep(ctx, max(gatherTime, time.Until(sentAt.Add(doubled(gatherTime, streak, digestInterval))))) {
+		if kube.Sleep(ctx, max(gatherTime, time.Until(sentAt.Add(doubled(gatherTime, streak, digestInterval))))) != nil {
 			return
 		}
 		r.mu.Lock()

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway-eks/slipway/api"
@@ -18,7 +19,7 @@ import (
 )
 
 // ErrUnreachable is in the error of a [Watcher.Run] whose API server does not answer, or rejects it.
-var ErrUnreachable = errors.New("the cluster is unreachable")
+var ErrUnreachable = kube.ErrUnreachable
 
 // Addon is what one addon has in the cluster.
 type Addon struct {
@@ -97,23 +98,27 @@ func (w *Watcher) run(ctx context.Context, logger *slog.Logger) error {
 	// Deferred first, so that a slow last report keeps no successor waiting for the Lease.
 	defer reports.start(ctx)()
 
-	tenure := newTenure(w.Client, w.Epoch, w.LeaseDuration, reports, logger)
-	defer tenure.release(ctx)
+	lease := w.Client.NewLease(leaseName, w.LeaseDuration, resident{w.Epoch, reports})
+	defer lease.Release(ctx, releaseTimeout)
 	var following sync.WaitGroup
 	defer following.Wait()
 	running, stop := context.WithCancel(ctx)
 	defer stop()
-	following.Go(contain.Func(ctx, func() { tenure.follow(running) }))
+	// The watch shows a higher epoch or a release at once.
+	versions := byName(coordinationv1.SchemeGroupVersion.WithKind("Lease"), kube.SystemNamespace, leaseName)
+	following.Go(contain.Func(ctx, func() {
+		versions.follow(running, w.Client, logger, func(changed change) { lease.Notice(changed.version) })
+	}))
 
-	err := tenure.acquire(running)
+	err := lease.Acquire(running)
 	if err == nil {
 		logger.InfoContext(ctx, "watching for drift", "epoch", w.Epoch)
-		err = w.patrol(fence.With(fence.Without(running), tenure.term.Check), tenure, reports, logger)
+		err = w.patrol(fence.With(fence.Without(running), lease.Check), lease, reports, logger)
 	}
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case errors.Is(err, errSuperseded):
+	case errors.Is(err, kube.ErrSuperseded):
 		return nil
 	default:
 		return err
@@ -121,20 +126,20 @@ func (w *Watcher) run(ctx context.Context, logger *slog.Logger) error {
 }
 
 // patrol repairs drift for as long as the Lease is held.
-func (w *Watcher) patrol(ctx context.Context, tenure *tenure, reports *reporter, logger *slog.Logger) error {
+func (w *Watcher) patrol(ctx context.Context, lease *kube.Lease, reports *reporter, logger *slog.Logger) error {
 	ctx, abort := context.WithCancel(ctx)
 	defer abort()
 	p := newPatrol(w, reports, logger)
 	err := p.start(ctx)
 	if err == nil {
-		// A lost Lease leaves little time, so they are told together with the repairs, and waited for after.
+		// A lost Lease leaves little time, so the controllers and the repairs are both cancelled before either is waited for.
 		hosting, dismiss := context.WithCancel(ctx)
 		defer w.host(hosting, logger)()
-		defer dismiss() // After a panic, that wait would have no end.
-		err = tenure.keep(ctx)
+		defer dismiss() // Otherwise a panic would wait for the controllers for ever.
+		err = lease.Keep(ctx)
 		dismiss()
 	}
-	if errors.Is(err, errSuperseded) {
+	if errors.Is(err, kube.ErrSuperseded) {
 		// A repair in flight may finish, while the Lease is still good.
 		defer time.AfterFunc(w.LeaseDuration/2, abort).Stop()
 	} else {
