@@ -39,10 +39,9 @@ func (d *Drain) failOpen(ctx context.Context) error {
 }
 
 func ignoreFailures(configuration *object) (changed bool) {
-	webhooks, _ := configuration.Object["webhooks"].([]any)
-	for _, webhook := range webhooks {
-		if fields, ok := webhook.(map[string]any); ok && fields["failurePolicy"] != string(admissionv1.Ignore) {
-			fields["failurePolicy"], fields["timeoutSeconds"], changed = string(admissionv1.Ignore), int64(3), true
+	for _, webhook := range kube.MapsAt(configuration.Object, "webhooks") {
+		if webhook["failurePolicy"] != string(admissionv1.Ignore) {
+			webhook["failurePolicy"], webhook["timeoutSeconds"], changed = string(admissionv1.Ignore), int64(3), true
 		}
 	}
 	return changed

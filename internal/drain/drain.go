@@ -34,8 +34,8 @@ type Drain struct {
 	Done []string
 }
 
-// Persist runs work again while its failure may pass, the API server answers and patience lasts. A drain has only one
-// chance, and a throttled call must not cost it that: a volume whose policy goes unread stays on the bill.
+// Persist repeats work after a transient failure, while the API server answers and for at most Patience.
+// A drain runs only once, so one throttled call could otherwise leave a volume behind that goes on costing money.
 func (d *Drain) Persist(ctx context.Context, work func() error) error {
 	start := time.Now()
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
@@ -44,9 +44,7 @@ func (d *Drain) Persist(ctx context.Context, work func() error) error {
 			time.Since(start) >= d.Patience || d.Client.WaitAuthorized(ctx, silenceTimeout) != nil {
 			return err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if kube.Sleep(ctx, pause) != nil {
 			return err
 		}
 	}
@@ -91,10 +89,7 @@ func (d *Drain) delete(ctx context.Context, t target, item *object) error {
 	if err == nil {
 		d.Done = append(d.Done, "deleted "+kube.Describe(item))
 	}
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
+	return kube.IgnoreNotFound(err)
 }
 
 // round deletes what is there, and says what is still to be waited for, and why.
@@ -122,7 +117,7 @@ func (d *Drain) round(ctx context.Context, targets []target) (left []string, err
 	return left, nil
 }
 
-// clear deletes the targets until they are gone, or patience is.
+// clear deletes the targets and waits until they are gone, for at most Patience.
 func (d *Drain) clear(parent context.Context, targets ...target) error {
 	ctx, cancel := context.WithTimeout(parent, d.Patience)
 	defer cancel()
@@ -139,9 +134,7 @@ func (d *Drain) clear(parent context.Context, targets ...target) error {
 		case time.Since(heard) > silenceTimeout:
 			return err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if kube.Sleep(ctx, pause) != nil {
 			if len(left) == 0 || parent.Err() != nil {
 				return errors.Join(err, ctx.Err())
 			}

@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/slipway-eks/slipway/internal/cloud"
 	"github.com/slipway-eks/slipway/internal/cluster"
+	"github.com/slipway-eks/slipway/internal/kube"
 )
 
 // entrances are the objects that have load balancers.
@@ -19,14 +19,9 @@ func entrances() []target {
 		{resource: resource("networking.k8s.io", "ingresses"), await: unprotected},
 		{resource: resource("gateway.networking.k8s.io", "gateways")},
 		{resource: resource("", "services"), await: unprotected, pick: func(service *object) bool {
-			return text(service, "spec", "type") == string(corev1.ServiceTypeLoadBalancer)
+			return kube.TextAt(service.Object, "spec", "type") == string(corev1.ServiceTypeLoadBalancer)
 		}},
 	}
-}
-
-func text(item *object, path ...string) string {
-	value, _, _ := unstructured.NestedString(item.Object, path...)
-	return value
 }
 
 // unprotected is false for an object whose controller will never let go of it.
@@ -75,12 +70,11 @@ func claimTargets(doomed []cluster.Volume) []target {
 		awaited[volume.Name] = !volume.IsEBS()
 	}
 	holdsOne := func(pod *object) bool {
-		mounts, _, _ := unstructured.NestedSlice(pod.Object, "spec", "volumes")
-		return text(pod, "spec", "nodeName") != "" && slices.ContainsFunc(mounts, func(mount any) bool {
-			fields, _ := mount.(map[string]any)
-			claim := text(&object{Object: fields}, "persistentVolumeClaim", "claimName")
-			if fields["ephemeral"] != nil {
-				claim = pod.GetName() + "-" + text(&object{Object: fields}, "name")
+		mounts := kube.MapsAt(pod.Object, "spec", "volumes")
+		return kube.TextAt(pod.Object, "spec", "nodeName") != "" && slices.ContainsFunc(mounts, func(mount map[string]any) bool {
+			claim := kube.TextAt(mount, "persistentVolumeClaim", "claimName")
+			if mount["ephemeral"] != nil {
+				claim = pod.GetName() + "-" + kube.TextAt(mount, "name")
 			}
 			return names[pod.GetNamespace()+"/"+claim]
 		})

@@ -8,16 +8,14 @@ import (
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/slipway-eks/slipway/internal/kube"
 )
 
 // ReplicasPath is the field that an autoscaler writes.
 const ReplicasPath = "/spec/replicas"
 
-func groupKind(object *unstructured.Unstructured) string {
-	return object.GroupVersionKind().GroupKind().String()
-}
-
-func isSecret(object *unstructured.Unstructured) bool { return groupKind(object) == "Secret" }
+func isSecret(object *unstructured.Unstructured) bool { return kube.GroupKind(object) == "Secret" }
 
 // Target returns a copy of wanted with live's values wherever a difference is no drift:
 // at the ignored paths, and in the fields that controllers fill in.
@@ -29,7 +27,7 @@ func Target(wanted, live *unstructured.Unstructured, ignored []string) *unstruct
 
 func delegated(wanted, live *unstructured.Unstructured) []string {
 	var bundle string
-	switch groupKind(wanted) {
+	switch kube.GroupKind(wanted) {
 	case "Secret":
 		return generatedKeys(wanted, live)
 	case "ClusterRole.rbac.authorization.k8s.io":
@@ -44,7 +42,7 @@ func delegated(wanted, live *unstructured.Unstructured) []string {
 	default:
 		return nil
 	}
-	if text(live.Object, keysOf(bundle)...) == "" {
+	if kube.TextAt(live.Object, keysOf(bundle)...) == "" {
 		return nil
 	}
 	return []string{bundle}
@@ -56,12 +54,12 @@ func generatedKeys(wanted, live *unstructured.Unstructured) []string {
 	var paths []string
 	data, _ := wanted.Object["data"].(map[string]any)
 	for key, value := range data {
-		if value == "" && text(live.Object, "data", key) != "" {
+		if value == "" && kube.TextAt(live.Object, "data", key) != "" {
 			paths = append(paths, child("/data", key))
 		}
 	}
 	decoded := func(key string) []byte {
-		value, _ := base64.StdEncoding.DecodeString(text(live.Object, "data", key)) // The API server encoded it.
+		value, _ := base64.StdEncoding.DecodeString(kube.TextAt(live.Object, "data", key)) // The API server encoded it.
 		return value
 	}
 	if _, err := tls.X509KeyPair(decoded("tls.crt"), decoded("tls.key")); err == nil {
@@ -79,30 +77,14 @@ func keepWebhookBundles(target, live *unstructured.Unstructured) {
 		return
 	}
 	bundles := map[string]string{}
-	for _, webhook := range webhooks(live) {
-		bundles[text(webhook, "name")] = text(webhook, "clientConfig", "caBundle")
+	for _, webhook := range kube.MapsAt(live.Object, "webhooks") {
+		bundles[kube.TextAt(webhook, "name")] = kube.TextAt(webhook, "clientConfig", "caBundle")
 	}
-	for _, webhook := range webhooks(target) {
-		if config, ok := webhook["clientConfig"].(map[string]any); ok && bundles[text(webhook, "name")] != "" {
-			config["caBundle"] = bundles[text(webhook, "name")]
+	for _, webhook := range kube.MapsAt(target.Object, "webhooks") {
+		if config, ok := webhook["clientConfig"].(map[string]any); ok && bundles[kube.TextAt(webhook, "name")] != "" {
+			config["caBundle"] = bundles[kube.TextAt(webhook, "name")]
 		}
 	}
-}
-
-func webhooks(configuration *unstructured.Unstructured) []map[string]any {
-	items, _ := configuration.Object["webhooks"].([]any)
-	var found []map[string]any
-	for _, item := range items {
-		if webhook, ok := item.(map[string]any); ok {
-			found = append(found, webhook)
-		}
-	}
-	return found
-}
-
-func text(fields map[string]any, path ...string) string {
-	value, _, _ := unstructured.NestedString(fields, path...)
-	return value
 }
 
 // Rescaled reports whether live has another number of replicas than wanted asks for.
@@ -116,12 +98,6 @@ func Rescaled(wanted, live *unstructured.Unstructured) bool {
 func Autoscaled(object *unstructured.Unstructured, autoscalers []autoscalingv1.HorizontalPodAutoscaler) bool {
 	return slices.ContainsFunc(autoscalers, func(autoscaler autoscalingv1.HorizontalPodAutoscaler) bool {
 		scaled := autoscaler.Spec.ScaleTargetRef
-		return scaled.Name == object.GetName() && schema.FromAPIVersionAndKind(scaled.APIVersion, scaled.Kind).GroupKind().String() == groupKind(object)
+		return scaled.Name == object.GetName() && schema.FromAPIVersionAndKind(scaled.APIVersion, scaled.Kind).GroupKind().String() == kube.GroupKind(object)
 	})
-}
-
-// Expires reports whether an object is meant to disappear: a Job with a time to live.
-func Expires(wanted *unstructured.Unstructured) bool {
-	_, set, _ := unstructured.NestedFieldNoCopy(wanted.Object, "spec", "ttlSecondsAfterFinished")
-	return set && groupKind(wanted) == "Job.batch"
 }

@@ -1,13 +1,13 @@
 package drift
 
 import (
-	"maps"
 	"reflect"
-	"slices"
 	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/slipway-eks/slipway/internal/kube"
 )
 
 // WithLiveValues returns a copy of wanted in which each JSON pointer has the
@@ -68,7 +68,7 @@ func graft(wanted, live any, paths [][]string) any {
 }
 
 func graftFields(wanted, live map[string]any, paths [][]string) map[string]any {
-	for _, key := range keysOfBoth(wanted, live) {
+	for _, key := range kube.KeysOfBoth(wanted, live) {
 		value, exists := live[key]
 		switch rest, ends := under(paths, key); {
 		case ends && exists:
@@ -101,12 +101,6 @@ func graftItems(wanted, live []any, paths [][]string) []any {
 	return items
 }
 
-func keysOfBoth(a, b map[string]any) []string {
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
-	slices.Sort(keys)
-	return slices.Compact(keys)
-}
-
 // walkChanges visits the pointers at which two JSON values differ, in order, with the value of the first.
 func walkChanges(pointer string, from, to any, visit func(pointer string, from any)) {
 	if reflect.DeepEqual(from, to) {
@@ -118,7 +112,7 @@ func walkChanges(pointer string, from, to any, visit func(pointer string, from a
 	toItems, _ := to.([]any)
 	switch {
 	case len(toFields) > 0 && (fromFields != nil || from == nil):
-		for _, key := range keysOfBoth(fromFields, toFields) {
+		for _, key := range kube.KeysOfBoth(fromFields, toFields) {
 			walkChanges(child(pointer, key), fromFields[key], toFields[key], visit)
 		}
 	case len(toItems) > 0 && len(fromItems) == len(toItems):

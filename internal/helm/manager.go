@@ -122,7 +122,7 @@ func (m *Manager) ensure(ctx context.Context, cluster *kube.Client, release Rele
 	if current == stateInSync {
 		err = op.found(ctx, last)
 	} else if op.archive, err = m.charts.archive(ctx, want.Chart); err == nil {
-		err = m.withLease(ctx, cluster, want, op.run)
+		err = cluster.WithLease(ctx, want.id().lease(), m.leaseDuration, op.run)
 	}
 	if err == nil {
 		err = op.await(ctx)
@@ -132,10 +132,6 @@ func (m *Manager) ensure(ctx context.Context, cluster *kube.Client, release Rele
 
 func (m *Manager) newOperation(cluster *kube.Client, want target) *operation {
 	return &operation{manager: m, cluster: cluster, want: want, logger: m.logger.With("release", want.Name, "namespace", want.Namespace)}
-}
-
-func (m *Manager) withLease(ctx context.Context, cluster *kube.Client, want target, fn func(context.Context) error) error {
-	return cluster.WithLease(ctx, want.id().lease(), m.leaseDuration, fn)
 }
 
 // renderSlot admits an operation to the part that costs processor time and

@@ -67,7 +67,7 @@ func (n releaseName) String() string { return n.namespace + "/" + n.name }
 
 // holdsData reports whether deleting an object would destroy what no chart can make again.
 func holdsData(object *unstructured.Unstructured) bool {
-	return kube.IsCRD(object) || kube.IsClaim(object) || object.GroupVersionKind().GroupKind().String() == "Namespace"
+	return kube.IsCRD(object) || kube.IsClaim(object) || kube.GroupKind(object) == "Namespace"
 }
 
 func contains(objects []*unstructured.Unstructured, wanted *unstructured.Unstructured) bool {

@@ -49,7 +49,7 @@ func (m *Manager) Uninstall(ctx context.Context, cluster *kube.Client, removal R
 	// The first look spares the Lease where there is nothing to write.
 	needed, err := u.survey(ctx)
 	if err == nil && needed {
-		err = m.withLease(ctx, cluster, want, u.run)
+		err = cluster.WithLease(ctx, want.id().lease(), m.leaseDuration, u.run)
 	}
 	return u.outcome.Changes, u.kept, u.want.failure(err)
 }

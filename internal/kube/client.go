@@ -4,6 +4,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -43,7 +44,7 @@ type Client struct {
 	Impatient dynamic.Interface
 
 	config *rest.Config
-	apis   *apiCache
+	apis   *refreshed[APIs]
 }
 
 // New makes a client, without sending a request. Whatever the API server refuses
@@ -68,27 +69,17 @@ func New(config *rest.Config) (*Client, error) {
 		WarningHandler: rest.NoWarnings{},
 	}
 	httpClient := &http.Client{Transport: shared.Transport}
-	typed, err := kubernetes.NewForConfigAndClient(shared, httpClient)
-	if err != nil {
-		return nil, fmt.Errorf("making the typed client: %w", err)
+	typed, errTyped := kubernetes.NewForConfigAndClient(shared, httpClient)
+	untyped, errUntyped := dynamic.NewForConfigAndClient(shared, httpClient)
+	impatient, errImpatient := dynamic.NewForConfigAndClient(shared, &http.Client{Transport: transport})
+	headers, errHeaders := metadata.NewForConfigAndClient(shared, httpClient)
+	discoverer, errDiscoverer := discovery.NewDiscoveryClientForConfigAndClient(shared, httpClient)
+	// They share one configuration, so the first failure speaks for all.
+	if err := cmp.Or(errTyped, errUntyped, errImpatient, errHeaders, errDiscoverer); err != nil {
+		return nil, fmt.Errorf("making the clients for %s: %w", server.Host, err)
 	}
-	untyped, err := dynamic.NewForConfigAndClient(shared, httpClient)
-	if err != nil {
-		return nil, fmt.Errorf("making the dynamic client: %w", err)
-	}
-	impatient, err := dynamic.NewForConfigAndClient(shared, &http.Client{Transport: transport})
-	if err != nil {
-		return nil, fmt.Errorf("making the dynamic client: %w", err)
-	}
-	headers, err := metadata.NewForConfigAndClient(shared, httpClient)
-	if err != nil {
-		return nil, fmt.Errorf("making the metadata client: %w", err)
-	}
-	discoverer, err := discovery.NewDiscoveryClientForConfigAndClient(shared, httpClient)
-	if err != nil {
-		return nil, fmt.Errorf("making the discovery client: %w", err)
-	}
-	return &Client{Typed: typed, Dynamic: untyped, Metadata: headers, Impatient: impatient, config: shared, apis: newAPICache(discoverer)}, nil
+	apis := newRefreshed(func(ctx context.Context) (*APIs, error) { return discover(ctx, discoverer) })
+	return &Client{Typed: typed, Dynamic: untyped, Metadata: headers, Impatient: impatient, config: shared, apis: apis}, nil
 }
 
 // RESTConfig is for libraries that make their own clients and take no context.

@@ -54,13 +54,11 @@ func (c *Client) ApplyCRDs(ctx context.Context, owner Owner, crds []*unstructure
 }
 
 func servedKinds(crd *unstructured.Unstructured) []schema.GroupVersionKind {
-	group, _, _ := unstructured.NestedString(crd.Object, "spec", "group")
-	kind, _, _ := unstructured.NestedString(crd.Object, "spec", "names", "kind")
+	defined := schema.GroupKind{Group: TextAt(crd.Object, "spec", "group"), Kind: TextAt(crd.Object, "spec", "names", "kind")}
 	var kinds []schema.GroupVersionKind
-	for _, version := range nestedMaps(crd, "spec", "versions") {
-		name, _ := version["name"].(string)
+	for _, version := range MapsAt(crd.Object, "spec", "versions") {
 		if served, _ := version["served"].(bool); served {
-			kinds = append(kinds, schema.GroupVersionKind{Group: group, Version: name, Kind: kind})
+			kinds = append(kinds, defined.WithVersion(TextAt(version, "name")))
 		}
 	}
 	return kinds

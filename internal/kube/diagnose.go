@@ -51,7 +51,7 @@ func (c *Client) diagnose(ctx context.Context, live *unstructured.Unstructured) 
 
 func (c *Client) podsOf(ctx context.Context, live *unstructured.Unstructured) []corev1.Pod {
 	options := metav1.ListOptions{Limit: maxPodsDiagnosed}
-	switch groupKind(live) {
+	switch GroupKind(live) {
 	case kindPod:
 		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", live.GetName()).String()
 	case kindDaemonSet, kindDeployment, kindJob, kindReplicaSet, kindStatefulSet:

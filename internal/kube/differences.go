@@ -23,10 +23,8 @@ func Differences(before, after map[string]any) []Difference {
 }
 
 func differencesUnder(prefix string, before, after map[string]any) []Difference {
-	keys := slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after)))
-	slices.Sort(keys)
 	var found []Difference
-	for _, key := range slices.Compact(keys) {
+	for _, key := range KeysOfBoth(before, after) {
 		old, had := before[key]
 		value, has := after[key]
 		if had == has && reflect.DeepEqual(old, value) {
@@ -44,4 +42,11 @@ func differencesUnder(prefix string, before, after map[string]any) []Difference 
 		}
 	}
 	return found
+}
+
+// KeysOfBoth returns the keys of two JSON objects in order, each once.
+func KeysOfBoth(a, b map[string]any) []string {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }

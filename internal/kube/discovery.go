@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -32,38 +30,6 @@ type APIs struct {
 	asked time.Time
 	// down holds the aggregated APIs that are registered and do not answer.
 	down map[schema.GroupVersion]error
-}
-
-// apiCache swaps whole snapshots, so that readers never wait for a refresh.
-type apiCache struct {
-	client     *discovery.DiscoveryClient
-	refreshing *semaphore.Weighted
-	current    atomic.Pointer[APIs]
-}
-
-func newAPICache(client *discovery.DiscoveryClient) *apiCache {
-	return &apiCache{client: client, refreshing: semaphore.NewWeighted(1)}
-}
-
-// since returns a snapshot that was asked for after the given time. Callers who
-// queue behind one refresh share the next.
-func (c *apiCache) since(ctx context.Context, moment time.Time) (*APIs, error) {
-	if apis := c.current.Load(); apis != nil && apis.asked.After(moment) {
-		return apis, nil
-	}
-	if err := c.refreshing.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	defer c.refreshing.Release(1)
-	if apis := c.current.Load(); apis != nil && apis.asked.After(moment) {
-		return apis, nil
-	}
-	apis, err := discover(ctx, c.client)
-	if err != nil {
-		return nil, err
-	}
-	c.current.Store(apis)
-	return apis, nil
 }
 
 // discover takes two requests, in which the API server reports a dead
@@ -97,13 +63,14 @@ func discover(ctx context.Context, client *discovery.DiscoveryClient) (*APIs, er
 
 // Discover reads what the cluster serves now, and resets the client's mapper to it.
 func (c *Client) Discover(ctx context.Context) (*APIs, error) {
-	return c.apis.since(ctx, time.Now())
+	now := time.Now()
+	return c.apis.get(ctx, func(apis *APIs) bool { return apis.asked.After(now) })
 }
 
 // Mapping finds the resource of a kind, from memory if it can. For a kind that
 // the cluster does not serve even on a second look, [meta.IsNoMatchError] is true.
 func (c *Client) Mapping(ctx context.Context, kind schema.GroupVersionKind) (*meta.RESTMapping, error) {
-	if apis := c.apis.current.Load(); apis != nil {
+	if apis := c.apis.Load(); apis != nil {
 		if mapping, err := apis.Mapper.RESTMapping(kind.GroupKind(), kind.Version); err == nil {
 			return mapping, nil
 		}

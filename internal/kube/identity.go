@@ -31,15 +31,15 @@ func IDOf(object *unstructured.Unstructured) ID {
 
 // IsCRD reports whether an object is a CustomResourceDefinition.
 func IsCRD(object *unstructured.Unstructured) bool {
-	return groupKind(object) == kindCRD
+	return GroupKind(object) == kindCRD
 }
 
 // IsClaim reports whether an object is a PersistentVolumeClaim.
 func IsClaim(object *unstructured.Unstructured) bool {
-	return groupKind(object) == kindClaim
+	return GroupKind(object) == kindClaim
 }
 
-// The kinds that have rules of their own, as groupKind spells them.
+// The kinds that have rules of their own, as GroupKind spells them.
 const (
 	kindAPIService  = "APIService.apiregistration.k8s.io"
 	kindClaim       = "PersistentVolumeClaim"
@@ -52,6 +52,22 @@ const (
 	kindStatefulSet = "StatefulSet.apps"
 )
 
-func groupKind(object *unstructured.Unstructured) string {
+// GroupKind names an object's kind without its version: "Job.batch".
+func GroupKind(object *unstructured.Unstructured) string {
 	return object.GroupVersionKind().GroupKind().String()
+}
+
+// Stub is an object with nothing but its identity.
+func Stub(kind schema.GroupVersionKind, namespace, name string) *unstructured.Unstructured {
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(kind)
+	object.SetNamespace(namespace)
+	object.SetName(name)
+	return object
+}
+
+// Expires reports whether an object is meant to disappear: a Job with a time to live.
+func Expires(object *unstructured.Unstructured) bool {
+	_, set, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "ttlSecondsAfterFinished")
+	return set && GroupKind(object) == kindJob
 }

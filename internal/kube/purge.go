@@ -29,10 +29,7 @@ func (c *Client) headers(ctx context.Context, resource schema.GroupVersionResour
 	}
 	objects := make([]*unstructured.Unstructured, len(list.Items))
 	for i, item := range list.Items {
-		object := &unstructured.Unstructured{}
-		object.SetGroupVersionKind(resource.GroupVersion().WithKind(kind))
-		object.SetNamespace(item.Namespace)
-		object.SetName(item.Name)
+		object := Stub(resource.GroupVersion().WithKind(kind), item.Namespace, item.Name)
 		object.SetUID(item.UID)
 		object.SetLabels(item.Labels)
 		object.SetAnnotations(item.Annotations)
@@ -51,7 +48,7 @@ func (c *Client) AbandonInstances(ctx context.Context, crd *unstructured.Unstruc
 	if err != nil || live == nil || live.GetUID() != crd.GetUID() || live.GetDeletionTimestamp() == nil {
 		return nil, err
 	}
-	if strategy, _, _ := unstructured.NestedString(live.Object, "spec", "conversion", "strategy"); strategy == "Webhook" {
+	if TextAt(live.Object, "spec", "conversion", "strategy") == "Webhook" {
 		if err := c.patch(ctx, live, map[string]any{}, map[string]any{"conversion": map[string]any{"strategy": "None", "webhook": nil}}); err != nil {
 			return nil, err
 		}
@@ -60,7 +57,7 @@ func (c *Client) AbandonInstances(ctx context.Context, crd *unstructured.Unstruc
 	if len(kinds) == 0 {
 		return nil, nil
 	}
-	plural, _, _ := unstructured.NestedString(live.Object, "spec", "names", "plural")
+	plural := TextAt(live.Object, "spec", "names", "plural")
 	resource := c.Dynamic.Resource(kinds[0].GroupVersion().WithResource(plural))
 	list, err := resource.List(ctx, metav1.ListOptions{})
 	if apierrors.IsNotFound(err) {

@@ -19,7 +19,7 @@ type verdict struct {
 // hasReadiness reports whether existing is not all that an object has to do.
 // Any custom resource may have conditions.
 func hasReadiness(object *unstructured.Unstructured) bool {
-	switch groupKind(object) {
+	switch GroupKind(object) {
 	case kindAPIService, kindClaim, kindCRD, kindDaemonSet, kindDeployment, kindJob, kindPod, kindReplicaSet, kindStatefulSet:
 		return true
 	default:
@@ -29,7 +29,7 @@ func hasReadiness(object *unstructured.Unstructured) bool {
 
 // IsWorkload reports whether an object keeps pods running.
 func IsWorkload(object *unstructured.Unstructured) bool {
-	kind := groupKind(object)
+	kind := GroupKind(object)
 	return kind == kindDeployment || kind == kindStatefulSet || kind == kindDaemonSet
 }
 
@@ -38,7 +38,7 @@ func IsReady(live *unstructured.Unstructured) bool { return readiness(live).done
 
 // readiness judges whether an object is in working order.
 func readiness(live *unstructured.Unstructured) verdict {
-	switch groupKind(live) {
+	switch GroupKind(live) {
 	case kindAPIService:
 		return requireCondition(live, "Available")
 	case kindCRD:
@@ -53,14 +53,14 @@ func readiness(live *unstructured.Unstructured) verdict {
 	}
 	return verdict{
 		done:     result.Status == status.CurrentStatus,
-		hopeless: result.Status == status.FailedStatus && groupKind(live) == kindJob,
+		hopeless: result.Status == status.FailedStatus && GroupKind(live) == kindJob,
 		reason:   result.Message,
 	}
 }
 
 // completion judges whether a Job or a Pod has run to its end.
 func completion(live *unstructured.Unstructured) verdict {
-	phase, _, _ := unstructured.NestedString(live.Object, "status", "phase")
+	phase := TextAt(live.Object, "status", "phase")
 	failure := conditionOf(live, "Failed")
 	switch {
 	case phase == "Succeeded", conditionOf(live, "Complete").status == "True":
@@ -86,7 +86,7 @@ func (c condition) String() string { return joinReasons(c.reason, c.message) }
 // conditionOf returns the zero condition if the object has none of that name.
 func conditionOf(live *unstructured.Unstructured, name string) condition {
 	var found condition
-	for _, fields := range nestedMaps(live, "status", "conditions") {
+	for _, fields := range MapsAt(live.Object, "status", "conditions") {
 		if fields["type"] == name {
 			found.status, _ = fields["status"].(string)
 			found.reason, _ = fields["reason"].(string)
@@ -94,18 +94,6 @@ func conditionOf(live *unstructured.Unstructured, name string) condition {
 		}
 	}
 	return found
-}
-
-func nestedMaps(object *unstructured.Unstructured, path ...string) []map[string]any {
-	field, _, _ := unstructured.NestedFieldNoCopy(object.Object, path...)
-	items, _ := field.([]any)
-	var maps []map[string]any
-	for _, item := range items {
-		if fields, ok := item.(map[string]any); ok {
-			maps = append(maps, fields)
-		}
-	}
-	return maps
 }
 
 func joinReasons(parts ...string) string {

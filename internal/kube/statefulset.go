@@ -53,10 +53,7 @@ func (c *Client) retainClaimsOf(ctx context.Context, set *appsv1.StatefulSet) ([
 	if len(set.Spec.VolumeClaimTemplates) == 0 {
 		return nil, nil
 	}
-	reference := &unstructured.Unstructured{}
-	reference.SetGroupVersionKind(appsv1.SchemeGroupVersion.WithKind("StatefulSet"))
-	reference.SetNamespace(set.Namespace)
-	reference.SetName(set.Name)
+	reference := Stub(appsv1.SchemeGroupVersion.WithKind("StatefulSet"), set.Namespace, set.Name)
 	reference.SetUID(set.UID)
 	if policy := set.Spec.PersistentVolumeClaimRetentionPolicy; policy != nil && policy.WhenDeleted == appsv1.DeletePersistentVolumeClaimRetentionPolicyType {
 		retain := map[string]any{"persistentVolumeClaimRetentionPolicy": map[string]any{"whenDeleted": appsv1.RetainPersistentVolumeClaimRetentionPolicyType}}
@@ -104,7 +101,7 @@ func (c *Client) awaitObserved(ctx context.Context, set *unstructured.Unstructur
 // objects. Such a set waits for its broken pod for ever, even after its template is mended.
 func (c *Client) ReplaceStuckPods(ctx context.Context, objects []*unstructured.Unstructured) error {
 	for _, object := range objects {
-		if groupKind(object) != kindStatefulSet {
+		if GroupKind(object) != kindStatefulSet {
 			continue
 		}
 		if err := c.awaitObserved(ctx, object); err != nil {

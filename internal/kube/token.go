@@ -3,10 +3,8 @@ package kube
 import (
 	"context"
 	"net/http"
-	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	"k8s.io/client-go/rest"
 )
 
@@ -20,7 +18,7 @@ type TokenSource func(ctx context.Context) (token string, expires time.Time, err
 // is used until shortly before it expires, or until the server rejects it.
 // The source's errors are wrapped in those of the requests that needed it.
 func TokenConfig(endpoint string, caPEM []byte, source TokenSource) *rest.Config {
-	tokens := &tokenCache{source: source, refreshing: semaphore.NewWeighted(1)}
+	tokens := newRefreshed(source.fetch)
 	return &rest.Config{
 		Host:            endpoint,
 		TLSClientConfig: rest.TLSClientConfig{CAData: caPEM},
@@ -41,42 +39,24 @@ type cachedToken struct {
 	refreshAt time.Time
 }
 
-func (t *cachedToken) fresh() bool { return t != nil && time.Now().Before(t.refreshAt) }
+func (t *cachedToken) fresh() bool { return time.Now().Before(t.refreshAt) }
 
-type tokenCache struct {
-	source     TokenSource
-	refreshing *semaphore.Weighted
-	current    atomic.Pointer[cachedToken]
-}
-
-func (c *tokenCache) get(ctx context.Context) (*cachedToken, error) {
-	if token := c.current.Load(); token.fresh() {
-		return token, nil
-	}
-	if err := c.refreshing.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	defer c.refreshing.Release(1)
-	if token := c.current.Load(); token.fresh() {
-		return token, nil
-	}
-	value, expires, err := c.source(ctx)
+func (source TokenSource) fetch(ctx context.Context) (*cachedToken, error) {
+	value, expires, err := source(ctx)
 	if err != nil {
 		return nil, &tokenError{cause: err}
 	}
 	// Round(0) compares by the wall clock, which goes on while a laptop sleeps.
-	token := &cachedToken{value: value, refreshAt: expires.Add(-tokenMargin).Round(0)}
-	c.current.Store(token)
-	return token, nil
+	return &cachedToken{value: value, refreshAt: expires.Add(-tokenMargin).Round(0)}, nil
 }
 
 type tokenTransport struct {
 	next   http.RoundTripper
-	tokens *tokenCache
+	tokens *refreshed[cachedToken]
 }
 
 func (t *tokenTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	token, err := t.tokens.get(request.Context())
+	token, err := t.tokens.get(request.Context(), (*cachedToken).fresh)
 	if err != nil {
 		closeBody(request)
 		return nil, err
@@ -85,7 +65,7 @@ func (t *tokenTransport) RoundTrip(request *http.Request) (*http.Response, error
 	request.Header.Set("Authorization", "Bearer "+token.value)
 	response, err := t.next.RoundTrip(request)
 	if err == nil && response.StatusCode == http.StatusUnauthorized {
-		t.tokens.current.CompareAndSwap(token, nil)
+		t.tokens.CompareAndSwap(token, nil)
 	}
 	return response, err
 }

@@ -40,7 +40,7 @@ func (c *Client) WaitReady(ctx context.Context, objects []*unstructured.Unstruct
 func (c *Client) WaitCompleted(ctx context.Context, objects []*unstructured.Unstructured, timeout time.Duration) error {
 	var waits []*objectWait
 	for _, object := range objects {
-		if kind := groupKind(object); kind == kindJob || kind == kindPod {
+		if kind := GroupKind(object); kind == kindJob || kind == kindPod {
 			waits = append(waits, &objectWait{object: object, judge: completion})
 		}
 	}
@@ -103,10 +103,10 @@ func (w *objectWait) run(ctx context.Context, resource dynamic.ResourceInterface
 	for {
 		version, readErr := w.read(ctx, resource)
 		err := readErr
-		if err == nil && !w.settled() {
+		if err == nil && !w.final() {
 			err = w.watch(waiting, resource, version)
 		}
-		if w.settled() {
+		if w.final() {
 			return nil
 		}
 		if api.TypeOf(Classify(err)) != "" {
@@ -159,7 +159,7 @@ func (w *objectWait) watch(ctx context.Context, resource dynamic.ResourceInterfa
 		case watch.Error:
 			return apierrors.FromObject(event.Object)
 		}
-		if w.settled() {
+		if w.final() {
 			break
 		}
 	}
@@ -172,9 +172,7 @@ func (w *objectWait) observe(live *unstructured.Unstructured) {
 		w.verdict = w.judge(live)
 		return
 	}
-	// A Job with a time to live is deleted once it has finished.
-	_, expires, _ := unstructured.NestedFieldNoCopy(w.object.Object, "spec", "ttlSecondsAfterFinished")
-	w.verdict = verdict{done: w.untilGone || expires && groupKind(w.object) == kindJob, reason: "it does not exist"}
+	w.verdict = verdict{done: w.untilGone || Expires(w.object), reason: "it does not exist"}
 }
 
-func (w *objectWait) settled() bool { return w.verdict.done || w.verdict.hopeless }
+func (w *objectWait) final() bool { return w.verdict.done || w.verdict.hopeless }

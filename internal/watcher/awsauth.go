@@ -15,7 +15,7 @@ import (
 
 // awsAuthSubjects returns the subject for aws-auth, unless there is nothing to do about it.
 func (p *patrol) awsAuthSubjects() []*subject {
-	configMap := stub(corev1.SchemeGroupVersion.WithKind("ConfigMap"), metav1.NamespaceSystem, "aws-auth")
+	configMap := kube.Stub(corev1.SchemeGroupVersion.WithKind("ConfigMap"), metav1.NamespaceSystem, "aws-auth")
 	var ignored drift.Ignored
 	for _, addon := range p.Addons {
 		if addon.Name == api.AddonAWSAuth {

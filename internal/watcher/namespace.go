@@ -7,25 +7,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway-eks/slipway/internal/drift"
 	"github.com/slipway-eks/slipway/internal/kube"
 )
 
-// stub is an object with nothing but its identity.
-func stub(kind schema.GroupVersionKind, namespace, name string) *unstructured.Unstructured {
-	object := &unstructured.Unstructured{}
-	object.SetGroupVersionKind(kind)
-	object.SetNamespace(namespace)
-	object.SetName(name)
-	return object
-}
-
 // namespaceSubject keeps an addon's namespace in existence. Its content is anyone's.
 func (p *patrol) namespaceSubject(addon Addon) *subject {
-	namespace := stub(corev1.SchemeGroupVersion.WithKind("Namespace"), "", addon.Namespace)
+	namespace := kube.Stub(corev1.SchemeGroupVersion.WithKind("Namespace"), "", addon.Namespace)
 	ignored := !slices.ContainsFunc(p.Addons, func(other Addon) bool {
 		return other.Namespace == addon.Namespace && !drift.IgnoredOf(namespace, other.Ignore).Whole
 	})

@@ -56,7 +56,7 @@ type object struct {
 func (p *patrol) objectSubject(addon Addon, wanted *unstructured.Unstructured, from origin, of *revision) (*subject, error) {
 	o := &object{
 		patrol: p, addon: addon, origin: from, revision: of, marks: p.owner(addon).Labels(),
-		identity: stub(wanted.GroupVersionKind(), wanted.GetNamespace(), wanted.GetName()),
+		identity: kube.Stub(wanted.GroupVersionKind(), wanted.GetNamespace(), wanted.GetName()),
 	}
 	s := &subject{addon: addon.Name, title: kube.Describe(wanted), name: wanted.GetName(), check: o.check}
 	selector := labels.Set{api.KeyClusterID: p.ClusterID}
@@ -150,7 +150,7 @@ func (o *object) unlessUnwatched(live *unstructured.Unstructured) error {
 }
 
 func (o *object) checkMissing(ctx context.Context, s *subject, resource dynamic.ResourceInterface, wanted *unstructured.Unstructured) error {
-	if drift.Expires(wanted) {
+	if kube.Expires(wanted) {
 		return nil
 	}
 	if err := o.revision.confirm(ctx, o.patrol.Client); err != nil {
@@ -167,7 +167,7 @@ func (o *object) checkMissing(ctx context.Context, s *subject, resource dynamic.
 		if err != nil {
 			return err
 		}
-		o.settle(created)
+		o.accept(created)
 		if kube.IsCRD(created) {
 			o.patrol.retryFailing()
 		}
@@ -175,7 +175,7 @@ func (o *object) checkMissing(ctx context.Context, s *subject, resource dynamic.
 	})
 }
 
-func (o *object) settle(ours *unstructured.Unstructured) {
+func (o *object) accept(ours *unstructured.Unstructured) {
 	o.judged, o.uid = drift.FingerprintOf(ours), ours.GetUID()
 }
 
@@ -201,7 +201,7 @@ func (o *object) checkExisting(ctx context.Context, s *subject, resource dynamic
 	// An upgrade that was rolled back leaves its newer CRDs, and they must stay.
 	if !refused && (len(fix.Paths) == 0 || o.origin == fromCRDFolder && fix.By == "" && kube.OwnerOf(live.GetLabels()) == p.owner(o.addon)) {
 		s.reported = ""
-		o.settle(live)
+		o.accept(live)
 		return nil
 	}
 	if err := o.revision.confirm(ctx, p.Client); err != nil {
@@ -232,7 +232,7 @@ func (o *object) checkExisting(ctx context.Context, s *subject, resource dynamic
 
 // awaitDeletion leaves finalizers to their controllers, and reports those that take long.
 func (o *object) awaitDeletion(ctx context.Context, s *subject, wanted, live *unstructured.Unstructured) error {
-	if drift.Expires(wanted) {
+	if kube.Expires(wanted) {
 		return nil
 	}
 	if err := o.revision.confirm(ctx, o.patrol.Client); err != nil {

@@ -207,7 +207,7 @@ func (p *patrol) work(ctx context.Context) {
 	}
 }
 
-// examine checks a subject once, and arranges for the next check if that did not settle it.
+// examine checks a subject once, and schedules another check if one is needed.
 func (p *patrol) examine(ctx context.Context, s *subject) {
 	woken := s.woken.Swap(nil)
 	if s.noticed.IsZero() {
