@@ -107,10 +107,8 @@ func (c *Cluster) Supervise(ctx context.Context, name api.Controller, run func(c
 		}
 		c.Logger.WarnContext(ctx, "a controller has failed, and starts again", "controller", name, "error", err)
 		c.Off(name, "it has failed, and starts again: "+err.Error())
-		select {
-		case <-ctx.Done():
+		if kube.Sleep(ctx, pause) != nil {
 			return
-		case <-time.After(pause):
 		}
 	}
 }

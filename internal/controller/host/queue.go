@@ -68,11 +68,18 @@ func (q *Queue[Key]) conclude(ctx context.Context, key Key, err error) {
 	case err == nil:
 		q.failures.Forget(key)
 		q.refusal.Forget(key)
-	case api.TypeOf(err) != "" && api.TypeOf(err) != api.Unavailable:
+	case NeedsPerson(err):
 		q.cluster.Logger.WarnContext(ctx, "a controller cannot do its work", "controller", q.name, "key", key, "error", err)
 		q.AddAfter(key, q.refusal.When(key))
 	default:
 		q.cluster.Logger.DebugContext(ctx, "a sync failed, and is tried again", "controller", q.name, "key", key, "error", err)
 		q.AddAfter(key, q.failures.When(key))
 	}
+}
+
+// NeedsPerson reports whether a failure will last until someone acts, so that a quick retry is of no use.
+// Expired credentials count, although a cluster's workflow takes them for a transient failure.
+func NeedsPerson(err error) bool {
+	kind := api.TypeOf(err)
+	return kind != "" && kind != api.Unavailable
 }

@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	cloudapi "k8s.io/cloud-provider/api"
 
 	"github.com/slipway-eks/slipway/api"
@@ -25,9 +24,7 @@ const (
 	DefaultGrace = 5 * time.Minute
 	// suspectInterval is the time between two looks at the Nodes that are not Ready.
 	suspectInterval = 10 * time.Second
-	// gatherTime lets Nodes that register together share one look-up.
-	gatherTime = 100 * time.Millisecond
-	witnesses  = 3
+	witnesses       = 3
 
 	reasonFailed = "NodeSyncFailed"
 )
@@ -39,13 +36,10 @@ type Options struct {
 	Grace time.Duration
 }
 
-// pass is the queue's only key, so that all Nodes are looked up together.
-type pass struct{}
-
 type controller struct {
 	*host.Cluster
 	Options
-	queue *host.Queue[pass]
+	queue *host.Queue[host.Pass]
 
 	// checked is the last look at every Node.
 	checked time.Time
@@ -55,33 +49,19 @@ type controller struct {
 
 // Run returns when ctx ends.
 func Run(ctx context.Context, c *host.Cluster, options Options) error {
-	n := &controller{Cluster: c, Options: options, queue: host.NewQueue[pass](ctx, c, api.ControllerCloudNode)}
-	err := host.Watch(ctx, c, c.Informers.Core().V1().Nodes().Informer(), func(before, after *corev1.Node) {
-		if after != nil && needsLook(after) && (before == nil || !needsLook(before) || kube.NodeReady(before) != kube.NodeReady(after)) {
-			n.queue.AddAfter(pass{}, gatherTime)
-		}
-	})
-	if err != nil {
-		return err
-	}
-	c.Running(api.ControllerCloudNode, "")
-	n.queue.Add(pass{})
-	n.queue.Run(ctx, 1, func(ctx context.Context, _ pass) error { return n.sync(ctx) })
-	return nil
+	n := &controller{Cluster: c, Options: options, queue: host.NewQueue[host.Pass](ctx, c, api.ControllerCloudNode)}
+	return host.RunOnNodes(ctx, n.queue, func(before, after *corev1.Node) bool {
+		return after != nil && needsLook(after) && (before == nil || !needsLook(before) || kube.NodeReady(before) != kube.NodeReady(after))
+	}, n.sync)
 }
 
 func needsLook(node *corev1.Node) bool {
 	return !kube.NodeReady(node) || hasTaint(node, cloudapi.TaintExternalCloudProvider) || hasTaint(node, cloudapi.TaintNodeShutdown)
 }
 
-func identity(node *corev1.Node) cloud.Node {
-	return cloud.Node{Name: node.Name, ProviderID: node.Spec.ProviderID}
-}
-
 // choose takes the Nodes that need a look, and a few healthy ones to prove that the look-up can find anything.
 func (n *controller) choose(everyNode bool) (chosen []*corev1.Node, suspects int) {
-	all, _ := n.Informers.Core().V1().Nodes().Lister().List(labels.Everything()) // A cache cannot fail.
-	for _, node := range all {
+	for _, node := range n.Nodes() {
 		if needsLook(node) {
 			suspects++
 		} else if !everyNode && len(chosen)-suspects >= witnesses {
@@ -99,11 +79,7 @@ func (n *controller) sync(ctx context.Context) error {
 	start := time.Now()
 	everyNode := start.Sub(n.checked) >= n.CheckInterval
 	nodes, suspects := n.choose(everyNode)
-	identities := make([]cloud.Node, len(nodes))
-	for i, node := range nodes {
-		identities[i] = identity(node)
-	}
-	machines, err := n.Instances.Find(ctx, identities)
+	machines, err := host.FindMachines(ctx, n.Instances, nodes)
 	if err != nil {
 		n.Running(api.ControllerCloudNode, err.Error())
 		for _, node := range nodes {
@@ -121,7 +97,7 @@ func (n *controller) sync(ctx context.Context) error {
 	if suspects > 0 {
 		next = min(next, suspectInterval)
 	}
-	n.queue.AddAfter(pass{}, next)
+	n.queue.AddAfter(host.Pass{}, next)
 
 	var failures []error
 	for _, node := range nodes {
@@ -161,14 +137,14 @@ func (n *controller) noteMissing(ctx context.Context, nodes []*corev1.Node, mach
 		if _, listed := machines[node.Name]; listed {
 			continue
 		}
-		since, known := before[identity(node)]
+		since, known := before[host.CloudNode(node)]
 		if !known || since.Before(node.CreationTimestamp.Time) {
 			since = time.Now()
 		}
-		n.missing[identity(node)] = since
+		n.missing[host.CloudNode(node)] = since
 		switch waited := time.Since(since); {
 		case hasTaint(node, cloudapi.TaintExternalCloudProvider) && waited < suspectInterval:
-			n.queue.AddAfter(pass{}, time.Second)
+			n.queue.AddAfter(host.Pass{}, time.Second)
 		case known && trusted && waited >= n.Grace && !kube.NodeReady(node) && node.Spec.ProviderID != "":
 			failures = append(failures, n.WarnOf(ctx, node, reasonFailed, n.delete(ctx, node, "its instance no longer exists")))
 		case hasTaint(node, cloudapi.TaintExternalCloudProvider) && node.Spec.ProviderID != "":
@@ -176,7 +152,7 @@ func (n *controller) noteMissing(ctx context.Context, nodes []*corev1.Node, mach
 		case hasTaint(node, cloudapi.TaintExternalCloudProvider):
 			n.Warn(node, "InstanceNotFound", "no instance is listed for this Node: give its kubelet --provider-id, or name it by its instance's id or private DNS name")
 		case kube.NodeReady(node):
-			delete(n.missing, identity(node))
+			delete(n.missing, host.CloudNode(node))
 			failures = append(failures, n.setTaint(ctx, node, cloudapi.TaintNodeShutdown, false, nil))
 		}
 	}

@@ -11,7 +11,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	nodeutil "k8s.io/component-helpers/node/util"
 
 	"github.com/slipway-eks/slipway/api"
@@ -21,8 +20,6 @@ import (
 )
 
 const (
-	// gatherTime lets Nodes that register together share one pass.
-	gatherTime = 100 * time.Millisecond
 	// A new Node's machine is looked for again at this pace, then ever more slowly, for this long.
 	unlistedInterval, unlistedPatience = 2 * time.Second, 5 * time.Minute
 )
@@ -35,39 +32,26 @@ type Options struct {
 	Ranges []netip.Prefix
 }
 
-// pass is the queue's only key: the tables are read once for all Nodes.
-type pass struct{}
-
 type controller struct {
 	*host.Cluster
 	Options
-	queue *host.Queue[pass]
+	queue *host.Queue[host.Pass]
 	// served holds a machine of each subnet seen, so that a table is still cleaned when its last Node has left.
 	served map[string]cloud.Instance
 }
 
 // Run returns when ctx ends.
 func Run(ctx context.Context, c *host.Cluster, options Options) error {
-	r := &controller{Cluster: c, Options: options, queue: host.NewQueue[pass](ctx, c, api.ControllerRoute), served: map[string]cloud.Instance{}}
-	err := host.Watch(ctx, c, c.Informers.Core().V1().Nodes().Informer(), func(before, after *corev1.Node) {
-		if before == nil || after == nil || before.Spec.ProviderID != after.Spec.ProviderID ||
-			!slices.Equal(before.Spec.PodCIDRs, after.Spec.PodCIDRs) || kube.NodeState(before, corev1.NodeReady) != kube.NodeState(after, corev1.NodeReady) {
-			r.queue.AddAfter(pass{}, gatherTime)
-		}
-	})
-	if err != nil {
-		return err
-	}
-	c.Running(api.ControllerRoute, "")
-	r.queue.Add(pass{})
-	r.queue.Run(ctx, 1, func(ctx context.Context, _ pass) error { return r.sync(ctx) })
-	return nil
+	r := &controller{Cluster: c, Options: options, queue: host.NewQueue[host.Pass](ctx, c, api.ControllerRoute), served: map[string]cloud.Instance{}}
+	return host.RunOnNodes(ctx, r.queue, func(before, after *corev1.Node) bool {
+		return before == nil || after == nil || before.Spec.ProviderID != after.Spec.ProviderID ||
+			!slices.Equal(before.Spec.PodCIDRs, after.Spec.PodCIDRs) || kube.NodeState(before, corev1.NodeReady) != kube.NodeState(after, corev1.NodeReady)
+	}, r.sync)
 }
 
 func (r *controller) sync(ctx context.Context) error {
-	r.queue.AddAfter(pass{}, r.CheckInterval)
-	nodes, _ := r.Informers.Core().V1().Nodes().Lister().List(labels.Everything()) // A cache cannot fail.
-	nodes = slices.DeleteFunc(nodes, func(node *corev1.Node) bool { return len(node.Spec.PodCIDRs) == 0 })
+	r.queue.AddAfter(host.Pass{}, r.CheckInterval)
+	nodes := slices.DeleteFunc(r.Nodes(), func(node *corev1.Node) bool { return len(node.Spec.PodCIDRs) == 0 })
 	machines, tables, err := r.observe(ctx, nodes)
 	if err != nil {
 		r.Running(api.ControllerRoute, err.Error())
@@ -86,18 +70,14 @@ func (r *controller) sync(ctx context.Context) error {
 		if c.machine.State == cloud.InstanceRunning {
 			failures = append(failures, r.conclude(ctx, c.node, r.connect(ctx, c, tables)))
 		} else if age := time.Since(c.node.CreationTimestamp.Time); c.machine.State == "" && age < unlistedPatience {
-			r.queue.AddAfter(pass{}, max(unlistedInterval, age/4))
+			r.queue.AddAfter(host.Pass{}, max(unlistedInterval, age/4))
 		}
 	}
 	return errors.Join(failures...)
 }
 
 func (r *controller) observe(ctx context.Context, nodes []*corev1.Node) (map[string]cloud.Instance, []*table, error) {
-	identities := make([]cloud.Node, len(nodes))
-	for i, node := range nodes {
-		identities[i] = cloud.Node{Name: node.Name, ProviderID: node.Spec.ProviderID}
-	}
-	machines, err := r.Instances.Find(ctx, identities)
+	machines, err := host.FindMachines(ctx, r.Instances, nodes)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -160,7 +140,8 @@ func (r *controller) connect(ctx context.Context, c *claim, tables []*table) err
 	return c.refusal
 }
 
-// conclude sets NetworkUnavailable, which keeps pods off the Node. A failure that may pass leaves it as it is.
+// conclude sets NetworkUnavailable, which keeps pods off the Node. A transient failure leaves it as it is.
+// Unlike [host.NeedsPerson], that includes expired credentials, which say nothing about the Node's route.
 func (r *controller) conclude(ctx context.Context, node *corev1.Node, failure error) error {
 	if kind := api.TypeOf(failure); failure != nil && (kind == "" || kind.Transient()) {
 		return failure
@@ -184,7 +165,7 @@ func (r *controller) conclude(ctx context.Context, node *corev1.Node, failure er
 	}, "status")
 	if err != nil {
 		// Another Node's lasting failure would otherwise set the pace of the next try.
-		r.queue.AddAfter(pass{}, time.Second)
+		r.queue.AddAfter(host.Pass{}, time.Second)
 	}
 	return errors.Join(r.WarnOf(ctx, node, "NodeSyncFailed", err), failure)
 }

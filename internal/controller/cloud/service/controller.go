@@ -157,7 +157,7 @@ func (c *controller) serviceChanged(before, after *corev1.Service) {
 
 // nodeChanged counts readiness, since a machine that has started again has to be registered again.
 func (c *controller) nodeChanged(before, after *corev1.Node) {
-	if before != nil && after != nil && nodeOf(before) == nodeOf(after) && maps.Equal(before.Labels, after.Labels) &&
+	if before != nil && after != nil && host.CloudNode(before) == host.CloudNode(after) && maps.Equal(before.Labels, after.Labels) &&
 		takesTraffic(before) == takesTraffic(after) && isLeaving(before) == isLeaving(after) && kube.NodeReady(before) == kube.NodeReady(after) {
 		return
 	}
@@ -187,7 +187,7 @@ func (c *controller) nodes() ([]*corev1.Node, error) {
 	if err := c.watchNodes(); err != nil {
 		return nil, err
 	}
-	return c.cluster.Informers.Core().V1().Nodes().Lister().List(labels.Everything())
+	return c.cluster.Nodes(), nil
 }
 
 func (c *controller) targetsOf(service *corev1.Service, want request, nodes []*corev1.Node) (cloud.Targets, error) {
@@ -202,7 +202,7 @@ func (c *controller) targetsOf(service *corev1.Service, want request, nodes []*c
 	lister := c.cluster.Informers.Core().V1().Nodes().Lister()
 	return podTargets(service, want, all, func(name string) cloud.Node {
 		if node, err := lister.Get(name); err == nil {
-			return nodeOf(node)
+			return host.CloudNode(node)
 		}
 		return cloud.Node{}
 	}), err

@@ -19,6 +19,7 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cloud"
+	"github.com/slipway-eks/slipway/internal/controller/host"
 	"github.com/slipway-eks/slipway/internal/kube"
 )
 
@@ -73,10 +74,10 @@ func (r *refusal) unless(want cloud.LoadBalancer, try func() error) error {
 		return r.err
 	}
 	err := try()
-	if kind := api.TypeOf(err); kind == "" || kind == api.Unavailable {
-		*r = refusal{}
-	} else {
+	if host.NeedsPerson(err) {
 		*r = refusal{of: want, err: err, at: time.Now(), pause: min(max(2*r.pause, firstPause), longestPause)}
+	} else {
+		*r = refusal{}
 	}
 	return err
 }

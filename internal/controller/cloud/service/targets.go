@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/slipway-eks/slipway/internal/cloud"
+	"github.com/slipway-eks/slipway/internal/controller/host"
 	"github.com/slipway-eks/slipway/internal/kube"
 )
 
@@ -20,10 +21,6 @@ const neighbourCount = 5
 
 // leavingTaints are put on a node by an autoscaler that is about to remove it.
 var leavingTaints = []string{"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"}
-
-func nodeOf(node *corev1.Node) cloud.Node {
-	return cloud.Node{Name: node.Name, ProviderID: node.Spec.ProviderID}
-}
 
 // takesTraffic leaves readiness to the health checks, so that a fault of the control plane empties no load balancer.
 func takesTraffic(node *corev1.Node) bool {
@@ -43,9 +40,9 @@ func neighboursAmong(nodes []*corev1.Node) []cloud.Node {
 	var ready, others []cloud.Node
 	for _, node := range nodes {
 		if kube.NodeReady(node) && takesTraffic(node) {
-			ready = append(ready, nodeOf(node))
+			ready = append(ready, host.CloudNode(node))
 		} else {
-			others = append(others, nodeOf(node))
+			others = append(others, host.CloudNode(node))
 		}
 	}
 	return slices.Concat(ready, others)[:min(len(nodes), neighbourCount)]
@@ -63,7 +60,7 @@ func instanceTargets(service *corev1.Service, want request, nodes []*corev1.Node
 	for _, listener := range want.Listeners {
 		if port, _ := portOf(service.Spec.Ports, listener.Port); port.NodePort != 0 {
 			for _, node := range nodes {
-				targets[listener.Port] = append(targets[listener.Port], cloud.Target{Node: nodeOf(node), Port: port.NodePort})
+				targets[listener.Port] = append(targets[listener.Port], cloud.Target{Node: host.CloudNode(node), Port: port.NodePort})
 			}
 		}
 	}
