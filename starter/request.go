@@ -25,11 +25,11 @@ type Request[Result any] struct {
 
 // Plan returns what applying a request would do, and changes nothing.
 func (c *Client) Plan(ctx context.Context, request api.ApplyRequest) (api.Plan, error) {
-	run, err := c.start(ctx, api.WorkflowPlanCluster, "plan", request.Spec.Name, request)
+	started, err := startRequest[api.Plan](ctx, c, api.WorkflowPlanCluster, "plan", request.Spec.Name, request)
 	if err != nil {
 		return api.Plan{}, err
 	}
-	return (&Request[api.Plan]{c, run}).Wait(ctx)
+	return started.Wait(ctx)
 }
 
 // Apply creates or changes a cluster, and waits until it is Ready.
@@ -43,11 +43,7 @@ func (c *Client) Apply(ctx context.Context, request api.ApplyRequest) (api.Statu
 
 // StartApply returns once a worker has picked the request up.
 func (c *Client) StartApply(ctx context.Context, request api.ApplyRequest) (*Request[api.Status], error) {
-	run, err := c.start(ctx, api.WorkflowApplyCluster, "apply", request.Spec.Name, request)
-	if err != nil {
-		return nil, err
-	}
-	return &Request[api.Status]{c, run}, nil
+	return startRequest[api.Status](ctx, c, api.WorkflowApplyCluster, "apply", request.Spec.Name, request)
 }
 
 // Delete destroys, detaches or forgets a cluster, and waits for the report.
@@ -65,11 +61,7 @@ func (c *Client) StartDelete(ctx context.Context, request api.DeleteRequest) (*R
 	if request.DryRun {
 		verb += "-dry-run"
 	}
-	run, err := c.start(ctx, api.WorkflowDeleteCluster, verb, request.Name, request)
-	if err != nil {
-		return nil, err
-	}
-	return &Request[api.DeleteResult]{c, run}, nil
+	return startRequest[api.DeleteResult](ctx, c, api.WorkflowDeleteCluster, verb, request.Name, request)
 }
 
 // WorkflowID finds the request in Temporal.
@@ -127,7 +119,7 @@ var notInName = regexp.MustCompile(`[^a-z0-9-]+`)
 // label keeps text that the worker has yet to validate out of ids and Markdown.
 func label(text string) string { return fmt.Sprintf("%.63s", notInName.ReplaceAllString(text, "-")) }
 
-func (c *Client) start(ctx context.Context, workflowType, verb, name string, input any) (client.WorkflowRun, error) {
+func startRequest[Result any](ctx context.Context, c *Client, workflowType, verb, name string, input any) (*Request[Result], error) {
 	if err := c.CheckWorker(ctx); err != nil {
 		return nil, err
 	}
@@ -153,7 +145,7 @@ func (c *Client) start(ctx context.Context, workflowType, verb, name string, inp
 	if _, err := c.pickedUp(bounded, options.ID, true); err != nil {
 		return nil, c.withdraw(ctx, options.ID, c.workerFailure(ctx, err))
 	}
-	return run, nil
+	return &Request[Result]{c, run}, nil
 }
 
 // pickedUp reports whether a worker has completed one of a workflow's tasks.

@@ -29,7 +29,7 @@ func newReconcileCommand() *cobra.Command {
 		if *noWait {
 			return printStatusAfter(ctx, client, output, name, "is being reconciled")
 		}
-		status, err := follower{client, newProgress(cmd.ErrOrStderr()), name, before}.settle(ctx)
+		status, err := follower{client, newProgress(cmd.ErrOrStderr()), name, before}.awaitIdle(ctx)
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/kube"
 	"github.com/slipway-eks/slipway/starter"
 )
 
@@ -81,10 +82,8 @@ func (f follower) noteSilence(err error) {
 // passes, since Temporal Cloud charges for each query.
 func repeat(ctx context.Context, step func() (again bool)) {
 	for start := time.Now(); step(); {
-		select {
-		case <-ctx.Done():
+		if kube.Sleep(ctx, min(200*time.Millisecond+time.Since(start)/60, 2*time.Second)) != nil {
 			return
-		case <-time.After(min(200*time.Millisecond+time.Since(start)/60, 2*time.Second)):
 		}
 	}
 }
@@ -140,8 +139,8 @@ func follow[Result any](ctx context.Context, f follower, request pending[Result]
 	return result, err
 }
 
-// settle waits until the cluster has no work in hand.
-func (f follower) settle(ctx context.Context) (status api.Status, err error) {
+// awaitIdle waits until the cluster has no work in hand.
+func (f follower) awaitIdle(ctx context.Context) (status api.Status, err error) {
 	defer f.progress.show(f.name, frame{})
 	repeat(ctx, func() bool {
 		status, err = f.poll(ctx)

@@ -19,9 +19,9 @@ func newListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the clusters", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions}
 	cmd.Long = `List the clusters. It needs no worker, and may lag a moment behind "slipway status".`
 	output := addOutput(cmd, formatText)
-	phase := addChoice(cmd, "phase", "", "", "only clusters in this `PHASE`, such as Ready or Degraded", words(api.PhaseProvisioning,
+	phase := addChoice(cmd, "phase", "", "", "only clusters in this `PHASE`, such as Ready or Degraded", spec.Texts(api.PhaseProvisioning,
 		api.PhaseImporting, api.PhaseReady, api.PhaseUpdating, api.PhaseUpgrading, api.PhaseDegraded, api.PhaseDeleting)...)
-	mode := addChoice(cmd, "mode", "", "", "only clusters of this mode", words(api.ModeManaged, api.ModeImported)...)
+	mode := addChoice(cmd, "mode", "", "", "only clusters of this mode", spec.Texts(api.ModeManaged, api.ModeImported)...)
 	region := cmd.Flags().String("region", "", "only clusters in this `REGION`")
 	version := cmd.Flags().String("version", "", "only clusters at this Kubernetes `VERSION`")
 	paused := cmd.Flags().Bool("paused", false, "only clusters that are paused")

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/spec"
 	"github.com/slipway-eks/slipway/starter"
 )
 
@@ -28,7 +29,7 @@ you must be listed under "access" in the spec. If you may not assume that role d
 A cluster has no access roles, and so no kubeconfig, if its aws-auth addon was deleted, or if it is not EKS and lacks an
 aws-auth or an "aws.region".`
 	cmd.Example = "  slipway kubeconfig prod --merge\n  slipway kubeconfig prod --role viewer > viewer.yaml"
-	role := addChoice(cmd, "role", "", string(api.RoleAdmin), "the access role to act as", words(api.AccessRoles()...)...)
+	role := addChoice(cmd, "role", "", string(api.RoleAdmin), "the access role to act as", spec.Texts(api.AccessRoles()...)...)
 	merge := cmd.Flags().Bool("merge", false, "add the context slipway/NAME/ROLE to $KUBECONFIG or ~/.kube/config, and make it current; other entries stay, but comments do not")
 	output := addOutput(cmd, formatYAML)
 	cmd.MarkFlagsMutuallyExclusive("merge", "output")

@@ -74,14 +74,6 @@ func (c *choice) Set(value string) error {
 	return nil
 }
 
-func words[T ~string](values ...T) []string {
-	out := make([]string, len(values))
-	for i, value := range values {
-		out[i] = string(value)
-	}
-	return out
-}
-
 // printer writes a command's result in the format that -o asks for.
 type printer struct {
 	cmd    *cobra.Command
@@ -150,9 +142,5 @@ func table(rows [][]string) string {
 		_, _ = fmt.Fprintln(writer, strings.Join(cells, "\t"))
 	}
 	_ = writer.Flush()
-	var out strings.Builder
-	for line := range strings.Lines(aligned.String()) {
-		out.WriteString(strings.TrimRight(line, " \n") + "\n")
-	}
-	return out.String()
+	return indent(aligned.String(), 0) // That drops the padding at the end of each line.
 }

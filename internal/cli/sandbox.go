@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/slipway-eks/slipway/internal/sandbox"
 	"github.com/slipway-eks/slipway/internal/sandbox/awsfront"
+	"github.com/slipway-eks/slipway/internal/spec"
 )
 
 func newSandboxCommand() *cobra.Command {
@@ -196,37 +198,32 @@ func newSandboxKubeconfigCommand() *cobra.Command {
 func newSandboxRequestsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "requests", Short: "Print the AWS calls so far, as JSON lines", Args: cobra.NoArgs,
-		RunE: inSandbox(func(cmd *cobra.Command, client *sandbox.Client, _ []string) error {
-			requests, err := client.Requests(cmd.Context())
-			if err != nil {
-				return err
-			}
-			return writeSandboxLines(cmd.OutOrStdout(), requests)
-		}),
+		RunE: printSandboxLines((*sandbox.Client).Requests),
 	}
 }
 
-func writeSandboxLines[T any](out io.Writer, items []T) error {
-	encoder := json.NewEncoder(out)
-	for _, item := range items {
-		if err := encoder.Encode(item); err != nil {
+// printSandboxLines makes a command that prints a list as JSON lines.
+func printSandboxLines[T any](list func(*sandbox.Client, context.Context) ([]T, error)) func(*cobra.Command, []string) error {
+	return inSandbox(func(cmd *cobra.Command, client *sandbox.Client, _ []string) error {
+		items, err := list(client, cmd.Context())
+		if err != nil {
 			return err
 		}
-	}
-	return nil
+		encoder := json.NewEncoder(cmd.OutOrStdout())
+		for _, item := range items {
+			if err := encoder.Encode(item); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 func newSandboxFaultCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "fault", Short: "Make the simulated AWS, or pods, misbehave"}
 	cmd.AddCommand(newSandboxFaultAddCommand(), &cobra.Command{
 		Use: "list", Short: "Print the faults in force, as JSON lines", Args: cobra.NoArgs,
-		RunE: inSandbox(func(cmd *cobra.Command, client *sandbox.Client, _ []string) error {
-			faults, err := client.Faults(cmd.Context())
-			if err != nil {
-				return err
-			}
-			return writeSandboxLines(cmd.OutOrStdout(), faults)
-		}),
+		RunE: printSandboxLines((*sandbox.Client).Faults),
 	}, &cobra.Command{
 		Use: "wait ID", Short: "Return once a fault has affected a call", Args: cobra.ExactArgs(1),
 		RunE: inSandbox(func(cmd *cobra.Command, client *sandbox.Client, args []string) error {
@@ -272,7 +269,7 @@ func newSandboxFaultAddCommand() *cobra.Command {
 	var fault awsfront.Fault
 	cmd := &cobra.Command{
 		Use: "add KIND", Short: "Put a fault in force, and print its id", Args: cobra.ExactArgs(1),
-		Long: "Put a fault in force, and print its id. The kinds are:\n" + strings.Join(words(awsfront.FaultKinds()...), ", ") + ".",
+		Long: "Put a fault in force, and print its id. The kinds are:\n" + strings.Join(spec.Texts(awsfront.FaultKinds()...), ", ") + ".",
 		Example: `  slipway sandbox fault add throttle --service ec2 --count 5
   slipway sandbox fault add hold-after --action CreateNatGateway --count 1
   slipway sandbox fault add quota --action AllocateAddress --limit 0`,

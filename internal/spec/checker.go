@@ -99,7 +99,7 @@ func oneOf[T ~string](c *checker, field string, value T) {
 
 // setOf checks a list of distinct enumerated values.
 func setOf[T ~string](c *checker, field string, values []T) {
-	c.set(field, texts(values...), func(field, value string) { c.choice(field, value, enumValues(reflect.TypeFor[T]())) })
+	c.set(field, Texts(values...), func(field, value string) { c.choice(field, value, enumValues(reflect.TypeFor[T]())) })
 }
 
 // set checks each item of a list, and that none is repeated.
@@ -129,28 +129,29 @@ func (f firstUses) claim(c *checker, field, value string) bool {
 func enumValues(enum reflect.Type) []string {
 	switch enum {
 	case reflect.TypeFor[api.Mode]():
-		return texts(api.ModeManaged, api.ModeImported)
+		return Texts(api.ModeManaged, api.ModeImported)
 	case reflect.TypeFor[api.NATMode]():
-		return texts(api.NATSingle, api.NATPerZone)
+		return Texts(api.NATSingle, api.NATPerZone)
 	case reflect.TypeFor[api.LogType]():
-		return texts(api.LogTypes()...)
+		return Texts(api.LogTypes()...)
 	case reflect.TypeFor[api.Architecture]():
-		return texts(api.AMD64, api.ARM64)
+		return Texts(api.AMD64, api.ARM64)
 	case reflect.TypeFor[api.CapacityType]():
-		return texts(api.OnDemand, api.Spot)
+		return Texts(api.OnDemand, api.Spot)
 	case reflect.TypeFor[api.TaintEffect]():
-		return texts(api.NoSchedule, api.PreferNoSchedule, api.NoExecute)
+		return Texts(api.NoSchedule, api.PreferNoSchedule, api.NoExecute)
 	case reflect.TypeFor[api.Visibility]():
-		return texts(api.Public, api.Private)
+		return Texts(api.Public, api.Private)
 	case reflect.TypeFor[api.DriftMode]():
-		return texts(api.DriftCorrect, api.DriftWarn)
+		return Texts(api.DriftCorrect, api.DriftWarn)
 	case reflect.TypeFor[api.DeleteAction]():
-		return texts(api.ActionDestroy, api.ActionDetach, api.ActionForget)
+		return Texts(api.ActionDestroy, api.ActionDetach, api.ActionForget)
 	}
 	return nil
 }
 
-func texts[T ~string](values ...T) []string {
+// Texts converts values of a named string type.
+func Texts[T ~string](values ...T) []string {
 	out := make([]string, len(values))
 	for i, value := range values {
 		out[i] = string(value)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // maxDepth is far beyond any chart's values.
@@ -70,10 +71,5 @@ func item(path string, index int) string { return fmt.Sprintf("%s[%d]", path, in
 
 // parent is the path one step up. The root's path is empty.
 func parent(path string) string {
-	for i := len(path) - 1; i > 0; i-- {
-		if path[i] == '.' || path[i] == '[' {
-			return path[:i]
-		}
-	}
-	return ""
+	return path[:max(0, strings.LastIndexAny(path, ".["))]
 }

@@ -55,7 +55,7 @@ func (c *checker) principal(field, arn string, kinds ...principalKind) (principa
 		}
 	}
 	c.add(field, "%.120q is not the ARN of an IAM %s, such as arn:aws:iam::111122223333:role/platform",
-		arn, strings.Replace(strings.Join(texts(kinds...), " or "), string(iamRoot), "account root", 1))
+		arn, strings.Replace(strings.Join(Texts(kinds...), " or "), string(iamRoot), "account root", 1))
 	return principal{}, false
 }
 

@@ -12,10 +12,10 @@ import (
 
 var routeTableID = regexp.MustCompile(`^rtb-[0-9a-f]{8,17}$`)
 
-func controllerNames() []string { return texts(append(api.Controllers(), api.ControllersWorkloads)...) }
+func controllerNames() []string { return Texts(append(api.Controllers(), api.ControllersWorkloads)...) }
 
 func workloadNames() []string {
-	return texts(append(api.WorkloadControllers(), api.ControllersWorkloads)...)
+	return Texts(append(api.WorkloadControllers(), api.ControllersWorkloads)...)
 }
 
 // ValidateSwitches checks a list of controllers to turn on and off.
@@ -62,7 +62,7 @@ func (c *checker) selfManaged(settings api.SelfManaged) {
 	c.set("selfManaged.routeTableIds", settings.RouteTableIDs, func(field, id string) {
 		c.match(field, id, routeTableID, "a route table id, such as rtb-0123456789abcdef0")
 	})
-	c.set("selfManaged.controllerManagerOmits", texts(settings.ControllerManagerOmits...), func(field, name string) {
+	c.set("selfManaged.controllerManagerOmits", Texts(settings.ControllerManagerOmits...), func(field, name string) {
 		c.choice(field, name, workloadNames())
 	})
 }
