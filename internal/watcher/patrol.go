@@ -107,7 +107,7 @@ func (p *patrol) start(ctx context.Context) error {
 	}
 	p.replace(nil, subjects)
 	p.spawn(func() {
-		if sleep(p.feeding, p.LeaseDuration) {
+		if kube.Sleep(p.feeding, p.LeaseDuration) == nil {
 			p.health.dropInherited()
 		}
 	})
@@ -207,7 +207,7 @@ func (p *patrol) work(ctx context.Context) {
 	}
 }
 
-// examine checks a subject once, and arranges for the next check if that did not settle it.
+// examine checks a subject once, and schedules another check if one is needed.
 func (p *patrol) examine(ctx context.Context, s *subject) {
 	woken := s.woken.Swap(nil)
 	if s.noticed.IsZero() {
