@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,7 +80,9 @@ func (s *Sandbox) createSelfManaged(ctx context.Context, spec ClusterSpec) error
 		fleet, err = owner.launch(ctx, spec.Name)
 		return err
 	})
-	plane, err := controlplane.Start(ctx, controlplane.Options{Dir: dir, Version: spec.Version, Bare: spec.Bare, HoldsLease: true, Holds: s.holds})
+	plane, err := controlplane.Start(ctx, controlplane.Options{
+		Dir: dir, Version: spec.Version, Bare: spec.Bare, HoldsLease: true, Holds: s.holds, Account: cmp.Or(spec.Account, Account),
+	})
 	launchErr := launching.Wait()
 	if err != nil {
 		return errors.Join(err, owner.retire(context.WithoutCancel(ctx), fleet))

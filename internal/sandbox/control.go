@@ -54,6 +54,9 @@ func (s *Sandbox) controlAPI() http.Handler {
 	mux, faults := http.NewServeMux(), s.front.Faults
 	serveQuery(mux, "credentials", s.front.Credentials)
 	serveQuery(mux, "requests", func(context.Context, none) ([]awsfront.Request, error) { return s.front.Requests(), nil })
+	serveQuery(mux, "requests-in", func(_ context.Context, account string) ([]awsfront.Request, error) {
+		return s.front.RequestsIn(account), nil
+	})
 	serveQuery(mux, "faults", func(context.Context, none) ([]awsfront.ActiveFault, error) { return faults.List(), nil })
 	serveQuery(mux, "add-fault", faults.Add)
 	serveCommand(mux, "wait-fault", faults.Wait)
@@ -133,6 +136,11 @@ func (c *Client) As(ctx context.Context, account, role string) (*Client, error) 
 // Requests returns the AWS calls so far, oldest first.
 func (c *Client) Requests(ctx context.Context) ([]awsfront.Request, error) {
 	return query[[]awsfront.Request](ctx, c, "requests", none{})
+}
+
+// RequestsIn returns those of one account.
+func (c *Client) RequestsIn(ctx context.Context, account string) ([]awsfront.Request, error) {
+	return query[[]awsfront.Request](ctx, c, "requests-in", account)
 }
 
 // AddFault puts a fault in force, and returns its id.

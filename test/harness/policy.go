@@ -46,8 +46,8 @@ func AllowedActions(t require.TestingT) map[string]bool {
 // checkPolicy ends every test: the sandbox enforces no IAM, so this is what notices a call that AWS would deny.
 func (w *World) checkPolicy() {
 	allowed := AllowedActions(w.T)
-	for _, call := range Must(w.Requests(context.Background()))(w.T) {
-		if action := call.Service + ":" + call.Action; call.Account == w.ID && call.App == awscloud.AppID && !allowed[action] {
+	for _, call := range Must(w.RequestsIn(context.Background(), w.ID))(w.T) {
+		if action := call.Service + ":" + call.Action; call.App == awscloud.AppID && !allowed[action] {
 			w.T.Errorf("Slipway called %s, which no policy in deploy/iam allows", action)
 			allowed[action] = true
 		}

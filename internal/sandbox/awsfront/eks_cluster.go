@@ -133,7 +133,7 @@ func (s *eksService) createCluster(c eksCall, in *eks.CreateClusterInput) (*eks.
 
 func (s *eksService) startControlPlane(ctx context.Context, c *cluster) (*controlplane.Cluster, *endpoint, error) {
 	plane, err := controlplane.Start(ctx, controlplane.Options{
-		Dir: c.dir, Version: *c.Version, Holds: s.opts.Holds, Gatekeeper: &gatekeeper{service: s, cluster: c},
+		Dir: c.dir, Version: *c.Version, Holds: s.opts.Holds, Account: c.account, Gatekeeper: &gatekeeper{service: s, cluster: c},
 	})
 	if err != nil {
 		return nil, nil, err

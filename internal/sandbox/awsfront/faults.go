@@ -43,7 +43,7 @@ const (
 	Fail FaultKind = "fail"
 	// Quota allows Limit VPCs (action CreateVpc) or addresses (AllocateAddress). The default VPC counts.
 	Quota FaultKind = "quota"
-	// HoldPods keeps the pods that match Selector unready, in every cluster.
+	// HoldPods keeps the pods that match Selector unready, in every cluster, or in those of Account.
 	HoldPods FaultKind = "hold-pods"
 	// Unreachable makes the endpoints of EKS clusters drop their connections, and refuse new ones.
 	Unreachable FaultKind = "unreachable"
@@ -134,7 +134,7 @@ func (s *Faults) Add(ctx context.Context, spec Fault) (int, error) {
 		return 0, err
 	}
 	if spec.Kind == HoldPods {
-		if err := s.holds.Hold(ctx, spec.Selector); err != nil {
+		if err := s.holds.HoldIn(ctx, spec.Account, spec.Selector); err != nil {
 			return 0, err
 		}
 	}
@@ -211,7 +211,7 @@ func (s *Faults) Clear(ctx context.Context, id int) error {
 	}
 	close(f.cleared)
 	if f.Kind == HoldPods {
-		return s.holds.Release(ctx, f.Selector)
+		return s.holds.ReleaseIn(ctx, f.Account, f.Selector)
 	}
 	return nil
 }

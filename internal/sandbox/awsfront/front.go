@@ -106,6 +106,19 @@ func (f *Front) Requests() []Request {
 	return slices.Clone(f.log)
 }
 
+// RequestsIn returns those of one account.
+func (f *Front) RequestsIn(account string) []Request {
+	f.logMu.Lock()
+	defer f.logMu.Unlock()
+	var found []Request
+	for _, request := range f.log {
+		if request.Account == account {
+			found = append(found, request)
+		}
+	}
+	return found
+}
+
 type handler func(context.Context, *call) (*reply, error)
 
 func (f *Front) serve(w http.ResponseWriter, r *http.Request) {

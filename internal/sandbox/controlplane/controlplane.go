@@ -41,6 +41,8 @@ type Options struct {
 	Gatekeeper Gatekeeper
 	// Holds keeps pods unready. Several clusters may share one; nil gives the cluster its own.
 	Holds *Holds
+	// Account is the one whose [Holds.HoldIn] reaches the cluster. It may be empty.
+	Account string
 	// Progress is told when programs have to be installed. It may be nil.
 	Progress io.Writer
 }
@@ -140,8 +142,8 @@ func (c *Cluster) run(name programs.Name, args ...string) (*programs.Process, er
 		return nil, err
 	}
 	// A fixed environment keeps out the user's proxy and ETCD_ settings. Collecting garbage less often
-	// shortens the start.
-	env := []string{"GOGC=200"}
+	// shortens the start, and with one thread each, the programs do not spend the cores on waking their own.
+	env := []string{"GOGC=200", "GOMAXPROCS=1"}
 	if runtime.GOARCH != "amd64" {
 		env = append(env, "ETCD_UNSUPPORTED_ARCH="+runtime.GOARCH)
 	}

@@ -86,6 +86,9 @@ func TestWebhookAdmitsOnlyWhileItsPodIsReady(t *testing.T) {
 	eventually(t, func(c *assert.CollectT) { assert.NoError(c, create()) })
 	require.NoError(t, cluster.Holds().Hold(ctx, "app=hook"))
 	eventually(t, refused)
+	// A pod that has run before starts again too.
+	require.NoError(t, cluster.Holds().Release(ctx, "app=hook"))
+	eventually(t, func(c *assert.CollectT) { assert.NoError(c, create()) })
 }
 
 func TestMetricsAPIIsAvailableOnlyWhileItsPodIsReady(t *testing.T) {
@@ -127,5 +130,16 @@ func TestMissingImageStaysInBackOff(t *testing.T) {
 		require.Len(c, pod.Status.ContainerStatuses, 1)
 		require.NotNil(c, pod.Status.ContainerStatuses[0].State.Waiting)
 		assert.Equal(c, "ImagePullBackOff", pod.Status.ContainerStatuses[0].State.Waiting.Reason)
+	})
+}
+
+func TestHoldInAnotherAccountReachesNoPod(t *testing.T) {
+	ctx, cluster := t.Context(), sandboxtest.Cluster(t)
+	require.NoError(t, cluster.Holds().HoldIn(ctx, "111122223333", "app=free"))
+	createServer(t, cluster.Client(), "free", "free:1")
+	eventually(t, func(c *assert.CollectT) {
+		pod, err := cluster.Client().CoreV1().Pods("default").Get(ctx, "free", metav1.GetOptions{})
+		require.NoError(c, err)
+		assert.Equal(c, corev1.PodRunning, pod.Status.Phase)
 	})
 }

@@ -66,6 +66,8 @@ func kubeletStages() (map[internalversion.StageResourceRef][]*internalversion.St
 	const template = "statusTemplate: |\n"
 	podReady := strings.Replace(podfast.DefaultPodReady, template,
 		template+"      {{ with WaitingStatus . }}{{ . }}{{ else }}\n", 1) + "      {{ end }}\n"
+	// A pod that starts again keeps its address. KWOK would add a second one, which the API server refuses.
+	podReady = strings.Replace(podReady, "{{ with $podIPs }}", "{{ with and (not .status.podIP) $podIPs }}", 1)
 
 	stages := map[internalversion.StageResourceRef][]*internalversion.Stage{}
 	for _, text := range []string{nodeReady, podReady, podfast.DefaultPodComplete, podfast.DefaultPodDelete} {
@@ -90,7 +92,7 @@ func (c *Cluster) waitingStatus(object map[string]any) (string, error) {
 		return "", err
 	}
 	missing := func(container corev1.Container) bool { return strings.Contains(container.Image, MissingImage) }
-	if !slices.ContainsFunc(pod.Spec.Containers, missing) && !c.opts.Holds.matches(pod.Labels) {
+	if !slices.ContainsFunc(pod.Spec.Containers, missing) && !c.opts.Holds.matches(c, pod.Labels) {
 		return "", nil
 	}
 	status := corev1.PodStatus{Phase: corev1.PodPending, Conditions: []corev1.PodCondition{

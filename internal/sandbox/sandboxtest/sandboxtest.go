@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"k8s.io/client-go/rest"
@@ -110,11 +111,11 @@ func (a *Account) Inject(fault awsfront.Fault) int {
 // Calls returns the AWS calls made in this account so far.
 func (a *Account) Calls() []awsfront.Request {
 	a.t.Helper()
-	requests, err := a.Requests(a.t.Context())
+	requests, err := a.RequestsIn(a.t.Context(), a.ID)
 	if err != nil {
 		a.t.Fatal(err)
 	}
-	return slices.DeleteFunc(requests, func(request awsfront.Request) bool { return request.Account != a.ID })
+	return requests
 }
 
 // RequireStarted ends the test if starting something failed. When that is for want of a program, the test
@@ -137,8 +138,23 @@ func atExit(cleanup func()) {
 	cleanups = append(cleanups, cleanup)
 }
 
+// inMemory returns a folder that no disk is behind, or "" where there is none with room to spare.
+// On a disk, all of Temporal waits while SQLite syncs each of its commits.
+func inMemory() string {
+	const (
+		dir        = "/dev/shm"
+		room       = 6 << 30
+		mayWriteIn = 0o3
+	)
+	var stat syscall.Statfs_t
+	if syscall.Statfs(dir, &stat) != nil || stat.Bavail*uint64(stat.Bsize) < room || syscall.Access(dir, mayWriteIn) != nil {
+		return ""
+	}
+	return dir
+}
+
 func tempDir() (string, error) {
-	dir, err := os.MkdirTemp("", "slipway-test-")
+	dir, err := os.MkdirTemp(inMemory(), "slipway-test-")
 	if err == nil {
 		atExit(func() { _ = os.RemoveAll(dir) })
 	}
