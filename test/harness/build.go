@@ -43,7 +43,8 @@ func Build(t testing.TB, path string) string {
 	pkg := strings.TrimSuffix("github.com/slipway-eks/slipway/"+path, "/")
 	binary := filepath.Join(binaries.dir, filepath.Base(pkg))
 	if _, err := os.Stat(binary); err != nil {
-		output, err := exec.CommandContext(t.Context(), "go", "build", "-race="+raceDetector(), "-ldflags=-s -w", "-o", binary, pkg).CombinedOutput()
+		// Unlike `go build`, `go run` keeps what it has linked in the build cache, for the other packages' tests. Here it runs cp on that.
+		output, err := exec.CommandContext(t.Context(), "go", "run", "-race="+raceDetector(), "-exec=cp", pkg, binary).CombinedOutput()
 		require.NoError(t, err, "%s", output)
 	}
 	return binary

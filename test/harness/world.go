@@ -19,7 +19,6 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
 	"google.golang.org/protobuf/types/known/durationpb"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/sandbox/sandboxtest"
@@ -82,11 +81,19 @@ func (w *World) Context() context.Context {
 	return ctx
 }
 
-// Eventually waits for a condition.
+// Eventually waits for a condition. A look may cost a whole program's start, and takes the cores from the work that it
+// waits for, so the pause after it is twice as long as the look took, and grows with the wait.
 func (w *World) Eventually(what string, holds func() bool) {
 	w.T.Helper()
-	err := wait.PollUntilContextCancel(w.Context(), 100*time.Millisecond, true, func(context.Context) (bool, error) { return holds(), nil })
-	require.NoError(w.T, err, "waiting until %s", what)
+	const shortest, longest = 50 * time.Millisecond, time.Second
+	ctx, start := w.Context(), time.Now()
+	for look := start; !holds(); look = time.Now() {
+		select {
+		case <-ctx.Done():
+			require.NoError(w.T, ctx.Err(), "waiting until %s", what)
+		case <-time.After(min(max(shortest, 2*time.Since(look), time.Since(start)/10), longest)):
+		}
+	}
 }
 
 // File writes a file into the world's folder, and returns its path.
