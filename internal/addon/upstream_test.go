@@ -1,12 +1,13 @@
 package addon_test
 
 import (
-	"cmp"
 	"encoding/json"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -29,9 +30,14 @@ import (
 // folder for each chart, with its values.yaml, its crds and its iam_policy.json.
 func upstreamFile(t *testing.T, path string) []byte {
 	t.Helper()
-	dir := cmp.Or(os.Getenv("SLIPWAY_UPSTREAM_DIR"), "../../../shared/upstream")
-	if _, err := os.Stat(dir); err != nil {
-		t.Skipf("SKIPPED: the upstream charts' files are not part of this repository; set SLIPWAY_UPSTREAM_DIR: %v", err)
+	dir := os.Getenv("SLIPWAY_UPSTREAM_DIR")
+	if !filepath.IsAbs(dir) {
+		found, err := exec.CommandContext(t.Context(), "../../scripts/upstream-dir.sh").Output()
+		require.NoError(t, err)
+		dir = strings.TrimSpace(string(found))
+	}
+	if dir == "" {
+		t.Skip("SKIPPED: the upstream charts' files are not part of this repository; set SLIPWAY_UPSTREAM_DIR")
 	}
 	data, err := os.ReadFile(filepath.Join(dir, path))
 	require.NoError(t, err)
