@@ -191,19 +191,18 @@ func TestNoWriteToAWSAuthIsLost(t *testing.T) {
 	}
 }
 
-func TestNodeGroupsThatShareARoleKeepAccessWhenOneGoes(t *testing.T) {
+func TestAccessOutlastsANodeGroupAndIsRevokedWhileProvisioningFails(t *testing.T) {
 	w := newWorld(t)
 	w.StartWorker("")
-	w.apply(managed("pair", "nodeGroups: [{name: a}, {name: b}]"))
-	require.Contains(t, w.refused(api.Refused, managed("pair", "nodeGroups: [{name: a}]")), "delete the node group b")
-	w.apply(managed("pair", "nodeGroups: [{name: a}]"), "--allow-delete")
-	require.Equal(t, 1, strings.Count(w.awsAuth(w.Owner("pair")).Data["mapRoles"], *w.onlyNodeGroup("pair").NodeRole))
-}
+	const leaver = `access: {mappings: [{arn: "arn:aws:iam::111122223333:role/leaver", username: leaver, groups: ["system:masters"]}]}`
+	w.apply(managed("broken", leaver+"\nnodeGroups: [{name: system}, {name: b}]"))
 
-func TestAccessIsRevokedWhileProvisioningFails(t *testing.T) {
-	w := newWorld(t)
-	w.StartWorker("")
-	w.apply(managed("broken", `access: {mappings: [{arn: "arn:aws:iam::111122223333:role/leaver", username: leaver, groups: ["system:masters"]}]}`))
+	// Node groups that share a role keep their access when one goes.
+	single := managed("broken", leaver+"\nnodeGroups: [{name: system}]")
+	require.Contains(t, w.refused(api.Refused, single), "delete the node group b")
+	w.apply(single, "--allow-delete")
+	require.Equal(t, 1, strings.Count(w.awsAuth(w.Owner("broken")).Data["mapRoles"], *w.onlyNodeGroup("broken").NodeRole))
+
 	w.Inject(awsfront.Fault{Kind: awsfront.Fail, Action: "CreateNodegroup", Code: "NodeCreationFailure", Message: "no luck"})
 	w.refused(api.Failed, managed("broken", "nodeGroups: [{name: system}, {name: more}]"))
 	require.NotContains(t, w.awsAuth(w.Owner("broken")).Data["mapRoles"], "leaver")

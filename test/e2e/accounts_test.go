@@ -59,23 +59,6 @@ func TestOneWorkerServesOtherAccountsAndRegions(t *testing.T) {
 	require.NotContains(t, worker.Log(), w.Credentials.SecretAccessKey)
 }
 
-func TestWorkerWithAnotherAccountsCredentialsTouchesNothing(t *testing.T) {
-	w := newWorld(t)
-	other := world{harness.New(t), t}
-	worker := w.StartWorker("")
-	w.apply(managed("mine", ""))
-	worker.Stop()
-
-	other.Extra = []string{"TEMPORAL_NAMESPACE=" + w.Namespace}
-	other.StartWorker("")
-	require.Empty(t, other.WritesDuring(func() {
-		status := w.Reconcile("mine")
-		require.Equal(t, api.PhaseDegraded, status.Phase)
-		require.Contains(t, readyCondition(status).Message, "are for account "+other.ID)
-		require.Contains(t, w.Fails(1, "slipway", "destroy", "mine", "--yes"), "belongs to AWS account "+w.ID)
-	}))
-}
-
 // ownVPC makes a VPC with two private subnets, as a user would have.
 func (w world) ownVPC() (vpc string, subnets []string) {
 	ctx, t := w.Context(), w.t

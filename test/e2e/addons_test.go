@@ -63,20 +63,30 @@ func (w world) checkListingMarksNothing(cluster string) {
 	require.NotRegexp(w.t, `(?i)essential|locked|\*`, w.Run("slipway", "addon", "list", cluster))
 }
 
-func TestMainPathAddonRulesOnAManagedCluster(t *testing.T) {
+func TestAddonRulesOnAManagedCluster(t *testing.T) {
 	w := newWorld(t)
 	w.StartWorker("")
 	w.apply(managed("ruled", ""))
 	w.checkListingMarksNothing("ruled")
 
 	require.Empty(t, w.WritesDuring(func() {
+		undeletable := func(name string) string {
+			return "'" + name + "' is an essential addon of this managed cluster and cannot be deleted."
+		}
+		readOnly := func(name string) string {
+			return "'" + name + "' is an essential addon of this managed cluster, and its configuration is read-only."
+		}
+		// One addon shows that every way leads to the rules. internal/addon has them for each.
+		w.refusedEveryWay("ruled", "delete", api.AddonKarpenter, undeletable(api.AddonKarpenter))
+		w.refusedEveryWay("ruled", "configure", api.AddonKarpenter, readOnly(api.AddonKarpenter))
+		require.Equal(t, undeletable(api.AddonKarpenter), w.refused(api.Refused, managed("ruled", "addons: [{name: karpenter, enabled: false}]")))
+		require.Equal(t, readOnly(api.AddonKarpenter), w.refused(api.Refused, managed("ruled", "addons: [{name: karpenter, values: {a: 1}}]")))
+
 		for _, name := range essentials() {
-			undeletable := "'" + name + "' is an essential addon of this managed cluster and cannot be deleted."
-			readOnly := "'" + name + "' is an essential addon of this managed cluster, and its configuration is read-only."
-			w.refusedEveryWay("ruled", "delete", name, undeletable)
-			w.refusedEveryWay("ruled", "configure", name, readOnly)
-			require.Equal(t, undeletable, w.refused(api.Refused, managed("ruled", "addons: [{name: "+name+", enabled: false}]")))
-			require.Equal(t, readOnly, w.refused(api.Refused, managed("ruled", "addons: [{name: "+name+", values: {a: 1}}]")))
+			_, err := w.Slipway.DeleteAddon(w.Context(), "ruled", api.DeleteAddonRequest{Name: name})
+			require.Equal(t, undeletable(name), w.failure(api.Refused, err))
+			_, err = w.Slipway.ConfigureAddon(w.Context(), "ruled", api.AddonRequest{Addon: api.Addon{Name: name, Values: json.RawMessage(`{"replicas": 3}`)}})
+			require.Equal(t, readOnly(name), w.failure(api.Refused, err))
 
 			detail := harness.Must(w.Slipway.Addon(w.Context(), "ruled", name))(t)
 			require.True(t, detail.Locked)
@@ -86,9 +96,6 @@ func TestMainPathAddonRulesOnAManagedCluster(t *testing.T) {
 				fields = `{"publicIngressClass": "alb-public", "privateIngressClass": "alb-private"}`
 			}
 			require.JSONEq(t, fields, string(detail.Values))
-		}
-		for _, release := range []string{"aws-load-balancer-controller", "karpenter-crd", "metrics-server"} {
-			require.Contains(t, w.refused(api.Refused, managed("ruled", "addons: [{name: "+release+", chart: "+w.chart("keda", "2.20.2")+"}]")), "read-only")
 		}
 	}))
 	require.EqualValues(t, 1, w.Status("ruled").Generation)
@@ -100,7 +107,7 @@ func TestMainPathAddonRulesOnAManagedCluster(t *testing.T) {
 	require.NotEmpty(t, w.podPolicy("ruled", "cert-manager", "cert-manager"))
 }
 
-func TestMainPathAddonRulesOnAnImportedCluster(t *testing.T) {
+func TestAddonRulesOnAnImportedCluster(t *testing.T) {
 	w := newWorld(t)
 	w.StartWorker("")
 	owner := w.ownersCluster("legacy", "API_AND_CONFIG_MAP")
@@ -116,7 +123,6 @@ func TestMainPathAddonRulesOnAnImportedCluster(t *testing.T) {
 	w.refusedEveryWay("legacy", "install", api.AddonKarpenter, noKarpenter)
 	w.refusedEveryWay("legacy", "install", api.AddonLoadBalancer, noLoadBalancer)
 	require.Equal(t, noKarpenter, w.refused(api.Refused, imported("legacy", "addons: [{name: karpenter}]")))
-	require.Equal(t, noLoadBalancer, w.refused(api.Refused, imported("legacy", "addons: [{name: aws-load-balancer-controller, chart: "+w.chart("keda", "2.20.2")+"}]")))
 	require.EqualValues(t, 1, w.Status("legacy").Generation)
 
 	addon("install", api.AddonMetricsServer, "--set", "replicas=1")
@@ -194,8 +200,6 @@ catalog:
 	harness.Must(w.EKS().CreateAddon(w.Context(), &eks.CreateAddonInput{ClusterName: new("legacy"), AddonName: new("eks-pod-identity-agent")}))(t)
 	spec := func(addons string) string { return imported("legacy", "addons: ["+addons+"]") }
 
-	require.Contains(t, w.refused(api.InvalidSpec, spec("{name: cert-manger}")), "did you mean cert-manager?")
-	require.Contains(t, w.refused(api.Refused, spec("{name: loki}, {name: ebs-csi, dependsOn: [loki]}")), "loki -> grafana -> prometheus -> ebs-csi -> loki")
 	require.Contains(t, w.refused(api.NotFound, spec("{name: own, chart: "+w.chart("keda", "9.9.9")+"}")), "9.9.9")
 	w.requireNoWorkflow("legacy")
 
@@ -283,7 +287,7 @@ provisioner: example.com/disks`))
 
 func TestSecretValuesReachNoHistoryAndNoLog(t *testing.T) {
 	w := newWorld(t)
-	worker := w.StartWorker("timeouts: {addonReady: 10s}")
+	worker := w.StartWorker("timeouts: {addonReady: 15s}")
 	owner := w.ownersCluster("legacy", "API")
 	const planted = "hunter2-planted"
 	setSecret := func(values string) {

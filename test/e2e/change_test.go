@@ -27,7 +27,7 @@ func (w world) plan(text string) (plan api.Plan, lines string) {
 	return plan, lines
 }
 
-func TestMainPathPlanAndDayTwoChanges(t *testing.T) {
+func TestPlanAndDayTwoChanges(t *testing.T) {
 	w := newWorld(t)
 	w.StartWorker("")
 	before := w.Resources()

@@ -99,17 +99,3 @@ func TestLostRepliesStaleReadsAndThrottlingChangeNothing(t *testing.T) {
 	w.destroy("stormy")
 	require.Equal(t, before, w.Resources())
 }
-
-func TestStoppedWorkerHandsItsStepOver(t *testing.T) {
-	w := newWorld(t)
-	// No heartbeat timeout could end within the test's patience.
-	const slowTakeover = "timeouts: {heartbeat: 1h}"
-	first := w.StartWorker(slowTakeover)
-	creating := w.Inject(awsfront.Fault{Kind: awsfront.Stall, Action: "CreateCluster"})
-	request := w.start(managed("deploy", ""))
-	w.awaitFault(creating)
-	w.StartWorker(slowTakeover)
-	first.Stop()
-	w.clearFault(creating)
-	harness.Must(request.Wait(w.Context()))(t)
-}

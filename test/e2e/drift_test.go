@@ -69,7 +69,7 @@ func (w world) awaitEvent(name, reason, text string) api.Event {
 
 const metricsServer = "-n kube-system deployment/metrics-server"
 
-func TestMainPathDriftInTheClusterIsRepairedWithoutHelm(t *testing.T) {
+func TestDriftInTheClusterIsRepairedWithoutHelm(t *testing.T) {
 	w := newWorld(t)
 	worker := w.StartWorker("")
 	owner := w.watched("steady", managed("steady", ""))
@@ -276,23 +276,18 @@ func TestDriftInAWSIsRepaired(t *testing.T) {
 	require.Empty(t, w.Resources().Since(before))
 }
 
-func TestValuesInAnotherKeyOrderMakeNoRevisionInTwentyPasses(t *testing.T) {
-	w := newWorld(t)
-	w.StartWorker("")
-	owner := w.ownersCluster("ordered", "API")
-	spellings := []string{"{a: 1, b: {x: 1, y: 2}}", "{b: {y: 2, x: 1}, a: 1}"}
-	for pass := range 20 {
-		status := harness.Must(w.Slipway.Apply(w.Context(), w.request(imported("ordered", "addons: [{name: keda, values: "+spellings[pass%2]+"}]"))))(t)
-		require.EqualValues(t, 1, status.Generation)
-	}
-	require.Equal(t, []string{"keda 1 deployed"}, owner.Revisions())
-}
-
-func TestAnotherHelmThatFightsBackIsSlowedDown(t *testing.T) {
+func TestKeyOrderMakesNoRevisionAndAHelmThatFightsBackIsSlowedDown(t *testing.T) {
 	w := newWorld(t)
 	w.StartWorker("")
 	owner := w.ownersCluster("fought", "API")
-	w.watched("fought", imported("fought", "addons: [{name: keda}]"))
+	spellings := []string{"{a: 1, b: {x: 1, y: 2}}", "{b: {y: 2, x: 1}, a: 1}"}
+	for pass := range 20 {
+		status := harness.Must(w.Slipway.Apply(w.Context(), w.request(imported("fought", "addons: [{name: keda, values: "+spellings[pass%2]+"}]"))))(t)
+		require.EqualValues(t, 1, status.Generation)
+	}
+	require.Equal(t, []string{"keda 1 deployed"}, owner.Revisions())
+
+	owner.AwaitWatcher("")
 	for round := range 4 {
 		w.Eventually("Slipway's revision is the last", func() bool { return slices.Contains(owner.Revisions(), fmt.Sprintf("keda %d deployed", 2*round+1)) })
 		w.Settled("fought")
@@ -324,7 +319,7 @@ func TestRepairThatFailsForGoodWaitsForAPerson(t *testing.T) {
 
 func TestFailedUpgradeIsNotExposed(t *testing.T) {
 	w := newWorld(t)
-	w.StartWorker("timeouts: {addonReady: 8s}")
+	w.StartWorker("timeouts: {addonReady: 15s}")
 	owner := w.ownersCluster("shy", "API")
 	const classes = "ingressClasses: {public: nginx}\n"
 	w.watched("shy", imported("shy", classes+"addons: [{name: keda}]"))

@@ -1,5 +1,7 @@
 // Package e2e tests the slipway binary as its users run it. The tests named
-// TestMainPath... run in `make test`, the others in `make e2e`.
+// TestMainPath... run in `make test`, the others in `make e2e`. Every change
+// waits for the former, so they are only the life of a managed and of an imported
+// cluster, and what needs no cluster.
 package e2e
 
 import (

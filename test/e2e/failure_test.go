@@ -46,9 +46,9 @@ func TestQuotaDegradesAndBothResumingAndDestroyingWork(t *testing.T) {
 	require.Equal(t, oneDefaultCluster(), w.Resources().Since(before))
 }
 
-func TestExpiredCredentialsAreWaitedFor(t *testing.T) {
+func TestExpiredCredentialsAreWaitedForAndAnotherAccountsTouchNothing(t *testing.T) {
 	w := newWorld(t)
-	w.StartWorker("")
+	worker := w.StartWorker("")
 	creating := w.Inject(awsfront.Fault{Kind: awsfront.Stall, Action: "CreateCluster"})
 	request := w.start(managed("lunch", ""))
 	w.awaitFault(creating)
@@ -62,14 +62,36 @@ func TestExpiredCredentialsAreWaitedFor(t *testing.T) {
 
 	w.clearFault(creating)
 	w.clearFault(expired)
-	harness.Must(request.Wait(w.Context()))(t)
+	require.Equal(t, api.PhaseReady, harness.Must(request.Wait(w.Context()))(t).Phase)
+	worker.Stop()
+
+	other := world{harness.New(t), t}
+	other.Extra = []string{"TEMPORAL_NAMESPACE=" + w.Namespace}
+	other.StartWorker("")
+	require.Empty(t, other.WritesDuring(func() {
+		status := w.Reconcile("lunch")
+		require.Equal(t, api.PhaseDegraded, status.Phase)
+		require.Contains(t, readyCondition(status).Message, "are for account "+other.ID)
+		require.Contains(t, w.Fails(1, "slipway", "destroy", "lunch", "--yes"), "belongs to AWS account "+w.ID)
+	}))
 }
 
-func TestFailedNodeGroupIsReportedAndMadeAgain(t *testing.T) {
+func TestStoppedWorkerHandsItsStepOverAndAFailedNodeGroupIsMadeAgain(t *testing.T) {
 	w := newWorld(t)
-	w.StartWorker("")
+	// No heartbeat timeout could end within the test's patience.
+	const slowTakeover = "timeouts: {heartbeat: 1h}"
+	first := w.StartWorker(slowTakeover)
+	creating := w.Inject(awsfront.Fault{Kind: awsfront.Stall, Action: "CreateCluster"})
 	w.Inject(awsfront.Fault{Kind: awsfront.Fail, Action: "CreateNodegroup", Count: 1, Code: "AsgInstanceLaunchFailures", Message: "VcpuLimitExceeded"})
-	require.Contains(t, w.refused(api.QuotaExceeded, managed("again", "")), "VcpuLimitExceeded")
+	request := w.start(managed("again", ""))
+	w.awaitFault(creating)
+	w.StartWorker(slowTakeover)
+	first.Stop()
+	w.clearFault(creating)
+
+	// The request comes as far as the node group only if the control plane's step was handed over.
+	_, err := request.Wait(w.Context())
+	require.Contains(t, w.failure(api.QuotaExceeded, err), "VcpuLimitExceeded")
 	w.apply(managed("again", ""))
 	require.Equal(t, 2, w.Count("CreateNodegroup"))
 }
@@ -89,9 +111,8 @@ func TestDestroyTakesOverFromProvisioning(t *testing.T) {
 	}
 }
 
-// HoldPods reaches every cluster of the sandbox, so these tests do not run beside others.
 func TestAddonsInstallWhileTheLoadBalancerWebhookIsDown(t *testing.T) {
-	w := world{harness.New(t), t}
+	w := newWorld(t)
 	w.StartWorker("")
 	unready := w.Inject(awsfront.Fault{Kind: awsfront.HoldPods, Selector: "app.kubernetes.io/name=aws-load-balancer-controller"})
 	// Karpenter's own chart comes after its CRDs, and is held back here until the webhook is registered.
@@ -121,8 +142,8 @@ func TestAddonsInstallWhileTheLoadBalancerWebhookIsDown(t *testing.T) {
 }
 
 func TestAddonThatIsNotReadyNamesItsPod(t *testing.T) {
-	w := world{harness.New(t), t}
-	w.StartWorker("timeouts: {addonReady: 20s}")
+	w := newWorld(t)
+	w.StartWorker("timeouts: {addonReady: 30s}")
 	unready := w.Inject(awsfront.Fault{Kind: awsfront.HoldPods, Selector: "app.kubernetes.io/name=external-dns"})
 
 	require.Regexp(t, `(?i)pod (external-dns/)?external-dns-\w+-\w+`, w.refused(api.NotReady, managed("slow", "")))

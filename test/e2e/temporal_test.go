@@ -37,7 +37,7 @@ func queried[T any](w world, name, query string, more ...string) T {
 }
 
 // Starts, signals and queries are all that tctl has.
-func TestMainPathStartsSignalsAndQueriesAlone(t *testing.T) {
+func TestStartsSignalsAndQueriesAlone(t *testing.T) {
 	w := newWorld(t)
 	w.StartWorker("")
 	before := w.Resources()
@@ -103,7 +103,7 @@ func (w world) checkWhatTheUIShows(name string) {
 	require.Greater(t, steps, 30)
 }
 
-func TestMainPathGoClient(t *testing.T) {
+func TestGoClient(t *testing.T) {
 	w := newWorld(t)
 	w.StartWorker("")
 	before := w.Resources()
@@ -131,7 +131,7 @@ func TestMainPathGoClient(t *testing.T) {
 	w.failure(api.NotFound, err)
 }
 
-func TestMainPathBadInputIsRefusedAlikeAndLeavesNothing(t *testing.T) {
+func TestBadInputIsRefusedAlikeAndLeavesNothing(t *testing.T) {
 	w := newWorld(t)
 	w.StartWorker("")
 	require.NoError(t, w.CreateCluster(w.Context(), sandbox.ClusterSpec{ClusterRef: w.Ref("taken")}))
