@@ -9,15 +9,27 @@ CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(
 # No test may look for credentials on the network.
 export AWS_EC2_METADATA_DISABLED := true
 
+# Helm brings Kustomize, whose Go plugins nothing uses. With them, each link needs the C linker and takes half as long again.
+export GOFLAGS := $(sort $(shell go env GOFLAGS) -tags=kustomize_disable_go_plugin_support)
+
+# The compiler, the linker and the programs that tests start collect garbage less often. A benchmark must not.
+ROOMY := GOGC=400 GOMEMLIMIT=3GiB
+# `make lint` runs go vet.
+TEST := $(ROOMY) scripts/test.sh -vet=off
+# An end-to-end test waits about as long as it works, so two for each core keep two cores busy. Each takes 1 GB or more.
+PARALLEL := 4
+# These run the binary, so Go's cache of results cannot tell when they would end otherwise.
+E2E := $(TEST) -count 1 -parallel $(PARALLEL)
+
 # Between them, these have a worker provision, import, upgrade and destroy, and run the watcher and every controller.
-RACED := TestMainPathDriftInTheClusterIsRepairedWithoutHelm|TestServiceGetsALoadBalancerThatFollowsIt|TestDNSInPrivateZonesAndInAnotherAccount|TestVolumesSurviveCrashesAndFollowTheirClass|TestNodesAndRoutesOfASelfManagedCluster|TestBareClusterRunsWorkloadsUntilAControllerManagerComes|TestLaggingNodeGroupIsBroughtLevelFirstAndADestroyInterrupts
+RACED := TestDriftInTheClusterIsRepairedWithoutHelm|TestServiceGetsALoadBalancerThatFollowsIt|TestDNSInPrivateZonesAndInAnotherAccount|TestVolumesSurviveCrashesAndFollowTheirClass|TestNodesAndRoutesOfASelfManagedCluster|TestBareClusterRunsWorkloadsUntilAControllerManagerComes|TestLaggingNodeGroupIsBroughtLevelFirstAndADestroyInterrupts
 
 # Every released commit. docs/compatibility.md says what else a release needs.
 RELEASES := 4edf432
 
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build dist demo test e2e chaos compat race limits conformance bench histories golden docs lint
+.PHONY: build dist demo linked test test-units test-paths e2e chaos compat race limits conformance bench histories golden docs lint
 
 build: ## bin/slipway
 	go build -o bin/slipway .
@@ -28,24 +40,32 @@ dist: ## static archives and their checksums, in dist/
 demo: build ## a cluster from spec to destroy, in the sandbox; KEEP=1 leaves it up
 	@PATH="$(CURDIR)/bin:$$PATH" scripts/demo.sh
 
-test: ## the unit tests, and the main end-to-end paths
-	@scripts/test.sh -timeout 20m $$(go list ./... | grep -v -e /test/e2e -e /test/conformance -e /test/chaos -e /test/compat)
-	@scripts/test.sh -timeout 20m -run '^TestMainPath' ./test/e2e
+# This leaves the binary in the build cache, so that tests that start together do not each build it.
+linked:
+	@$(ROOMY) go run -exec true .
 
-e2e: ## the other end-to-end tests
-	@scripts/test.sh -timeout 60m -skip '^TestMainPath' ./test/e2e
-	@scripts/test.sh -timeout 20m ./test/conformance
-	@scripts/test.sh -timeout 30m ./test/chaos
+test: linked ## the unit tests, and the main end-to-end paths
+	@$(MAKE) --no-print-directory --keep-going --jobs 2 test-units test-paths
+
+test-units:
+	@$(TEST) -timeout 20m -p $(PARALLEL) $$(go list ./... | grep -vE '/(test/(e2e|conformance|chaos|compat)|internal/sandbox|bench)$$')
+
+test-paths:
+	@$(E2E) -timeout 20m -run '^TestMainPath' ./test/e2e
+
+# The other packages take turns beside the first. The last starts whole sandboxes, and drives them with kubectl and helm.
+e2e: linked ## the other end-to-end tests; UNRACED=1 leaves out those that `make race` runs
+	@$(E2E) -timeout 60m -p 2 -skip '^TestMainPath$(if $(UNRACED),|^($(RACED))$$)' ./test/e2e ./test/conformance ./test/chaos ./internal/sandbox
 
 chaos: ## the whole crash sweep; SEED=N chooses other points for its kills
-	@scripts/test.sh -count 1 -timeout 60m -parallel 4 ./test/chaos -whole -seed $(or $(SEED),1)
+	@$(E2E) -timeout 60m ./test/chaos -whole -seed $(or $(SEED),1)
 
 compat: ## today's worker takes over each release's clusters; it needs those commits in git
-	@scripts/test.sh -count 1 -timeout 30m -parallel 4 ./test/compat -releases '$(RELEASES)'
+	@$(E2E) -timeout 30m ./test/compat -releases '$(RELEASES)'
 
 race: ## the worker's concurrent code, under the race detector
-	@scripts/test.sh -race -timeout 30m ./worker ./internal/watcher ./internal/controller/... ./internal/kube ./internal/helm ./internal/cloud/aws
-	@scripts/test.sh -race -timeout 30m -run '^($(RACED))$$' ./test/e2e
+	@$(TEST) -race -timeout 30m -p 3 ./worker ./internal/watcher ./internal/controller/... ./internal/kube ./internal/helm ./internal/cloud/aws
+	@$(E2E) -race -timeout 30m -run '^($(RACED))$$' ./test/e2e
 
 limits: ## the largest spec that is allowed, and the most requests that may wait
 	@scripts/test.sh -count 1 -timeout 60m -parallel 1 -run '^TestLimit' ./test/e2e -whole
@@ -70,7 +90,7 @@ docs: ## the spec's schema, and the generated parts of docs/spec.md and docs/cli
 
 lint: $(GOLANGCI_LINT) $(WORKFLOWCHECK) ## gofmt, go vet, golangci-lint and workflowcheck
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
-	go vet ./...
+	$(ROOMY) go vet ./...
 	$(GOLANGCI_LINT) run
 	$(WORKFLOWCHECK) -config .workflowcheck.yaml ./workflows/...
 
