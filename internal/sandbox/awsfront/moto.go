@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	_ "embed"
 	"fmt"
 	"io"
 	"net/http"
@@ -17,6 +18,11 @@ import (
 )
 
 const formType = "application/x-www-form-urlencoded"
+
+// motoShortcuts spares moto work that it repeats for each request. Where it does not fit, Python warns and goes on.
+//
+//go:embed sitecustomize.py
+var motoShortcuts []byte
 
 // moto is a running moto_server.
 type moto struct {
@@ -36,6 +42,13 @@ func startMoto(ctx context.Context, dir string) (*moto, error) {
 	if err != nil {
 		return nil, err
 	}
+	modules := filepath.Join(dir, "moto-modules")
+	if err := os.MkdirAll(modules, 0o700); err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(filepath.Join(modules, "sitecustomize.py"), motoShortcuts, 0o600); err != nil {
+		return nil, err
+	}
 	m := &moto{url: "http://" + programs.Loopback(port)}
 	if m.log, err = os.Create(filepath.Join(dir, "moto.log")); err != nil {
 		return nil, err
@@ -44,7 +57,7 @@ func startMoto(ctx context.Context, dir string) (*moto, error) {
 		Path: paths[programs.Moto],
 		Args: []string{"--host", "127.0.0.1", "--port", strconv.Itoa(port)},
 		Env: []string{
-			"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"),
+			"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"), "PYTHONPATH=" + modules,
 			"AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull, "AWS_EC2_METADATA_DISABLED=true",
 			"MOTO_IAM_LOAD_MANAGED_POLICIES=true", "MOTO_EC2_LOAD_DEFAULT_AMIS=false",
 		},

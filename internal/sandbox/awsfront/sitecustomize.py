@@ -1,0 +1,10 @@
+"""Python runs this before moto_server. For each request, moto lists its own folder and every method of the service."""
+
+from functools import cache
+
+from moto import backends
+from moto.core import responses
+
+modules = frozenset(backends.list_of_moto_modules())
+backends.list_of_moto_modules = lambda: modules
+responses.method_names_from_class = cache(responses.method_names_from_class)
