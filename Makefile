@@ -65,7 +65,7 @@ compat: ## today's worker takes over each release's clusters; it needs those com
 
 race: ## the worker's concurrent code, under the race detector
 	@$(TEST) -race -timeout 30m -p 3 ./worker ./internal/watcher ./internal/controller/... ./internal/kube ./internal/helm ./internal/cloud/aws
-	@$(E2E) -race -timeout 30m -run '^($(RACED))$$' ./test/e2e
+	@$(TEST) -race -count 1 -parallel 3 -timeout 30m -run '^($(RACED))$$' ./test/e2e
 
 limits: ## the largest spec that is allowed, and the most requests that may wait
 	@scripts/test.sh -count 1 -timeout 60m -parallel 1 -run '^TestLimit' ./test/e2e -whole
