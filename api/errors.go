@@ -32,7 +32,7 @@ const (
 	Failed ErrorType = "Failed"
 )
 
-// The failures that may pass by themselves. A cluster keeps trying.
+// The transient failures, which may go away by themselves. A cluster keeps trying.
 const (
 	// Unavailable says that AWS, Kubernetes, Temporal or a worker does not answer.
 	Unavailable ErrorType = "Unavailable"
@@ -44,7 +44,7 @@ const (
 // take yet. The Update is to be sent again, as the Go client does. No [Error] has this type.
 const Busy = "Busy"
 
-// Transient reports whether a failure of this type may pass by itself.
+// Transient reports whether a failure of this type may go away by itself.
 func (t ErrorType) Transient() bool { return t == Unavailable || t == CredentialsUnavailable }
 
 // Error is a failure whose message names the thing, the cause and the way out.

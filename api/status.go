@@ -150,7 +150,7 @@ type StepState string
 const (
 	StepPending StepState = "Pending"
 	StepRunning StepState = "Running"
-	// StepWaiting failed for a reason that may pass, and is tried again.
+	// StepWaiting has had a transient failure, and is tried again.
 	StepWaiting StepState = "Waiting"
 	StepDone    StepState = "Done"
 	StepFailed  StepState = "Failed"
@@ -182,7 +182,7 @@ const (
 const (
 	// ReasonWorking has work in hand.
 	ReasonWorking = "Working"
-	// ReasonWaiting tries again after a failure that may pass.
+	// ReasonWaiting tries again after a transient failure.
 	ReasonWaiting = "Waiting"
 	// ReasonPaused does no work until the cluster is resumed.
 	ReasonPaused = "Paused"

@@ -55,7 +55,7 @@ func (w *Workflows) UpgradeCluster(ctx workflow.Context, in UpgradeInput) (Upgra
 			return UpgradeResult{}, err
 		}
 		found = b.Found
-		in.Upgrade.Pass(stage)
+		in.Upgrade.Complete(stage)
 	}
 	hold.ReceiveAsync(nil) // The end is a safe point too.
 	return UpgradeResult{Held: in.OnlyUnfinished}, nil

@@ -153,7 +153,7 @@ func (r *review) applyRules() error {
 		next.Record.Revision = cluster.NewestRevision
 	}
 	if was.Exists() {
-		if err := checkInPlace(r.settledRecord(), next.Record); err != nil {
+		if err := checkInPlace(r.withdrawableRecord(), next.Record); err != nil {
 			return err
 		}
 	}

@@ -23,9 +23,9 @@ func (r *review) versionStep() int {
 	return r.next.Desired.Record.Spec.Version.Compare(was)
 }
 
-// settledRecord is the stored record, with the lowest version that a request may name.
+// withdrawableRecord is the stored record, with the lowest version that a request may name.
 // An upgrade that has stopped can be withdrawn, as far as the control plane has not come.
-func (r *review) settledRecord() cluster.Record {
+func (r *review) withdrawableRecord() cluster.Record {
 	record := r.stored.Desired.Record
 	if u := r.stored.Upgrade; u != nil && u.Failure != nil {
 		record.Spec.Version = cmp.Or(u.Running, record.Spec.Version)

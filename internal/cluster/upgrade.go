@@ -55,8 +55,8 @@ func (u *Upgrade) Moving(name string) bool {
 	return found
 }
 
-// Pass notes that a stage has passed its gate.
-func (u *Upgrade) Pass(stage Stage) {
+// Complete notes that a stage has got through its health gate.
+func (u *Upgrade) Complete(stage Stage) {
 	u.Stage = Stage{}
 	u.Moves = slices.DeleteFunc(slices.Clone(u.Moves), func(move Move) bool { return slices.Contains(stage.Addons, move.Addon) })
 	if stage.Kind == StageKarpenterNodes {
@@ -64,7 +64,7 @@ func (u *Upgrade) Pass(stage Stage) {
 	}
 }
 
-// IgnoresInsights reports whether EKS has to be told to pass over its own checks.
+// IgnoresInsights reports whether EKS has to be told to ignore its own checks.
 func (u Upgrade) IgnoresInsights() bool {
 	return slices.ContainsFunc(u.Ignore, func(id string) bool { return strings.HasPrefix(id, InsightPrefix) })
 }

@@ -61,7 +61,7 @@ func (f *failures) noteResponse(request *http.Request, response *http.Response) 
 }
 
 // explain turns an action's error into one that holds no secret, and that is an
-// [api.Error] unless the cluster was at fault in a way that may pass.
+// [api.Error] unless the cluster had a transient failure.
 func (s *session) explain(err error) error {
 	f := &s.failures
 	f.mu.Lock()

@@ -78,7 +78,7 @@ func (u *uninstall) takeInventory(ctx context.Context) error {
 	return nil
 }
 
-// decide settles what becomes of one of the addon's objects.
+// decide chooses what becomes of one of the addon's objects.
 func (u *uninstall) decide(live *unstructured.Unstructured) {
 	if u.seen[kube.IDOf(live)] {
 		return

@@ -82,7 +82,7 @@ func Shorten(text string, bytes int) string {
 	return strings.ToValidUTF8(text[:bytes], "") + "…"
 }
 
-// Combine gives the type of the first failure that needs a person, and all the messages. It passes over nils.
+// Combine gives the type of the first failure that needs a person, and all the messages. It ignores nils.
 func Combine(failures ...*api.Error) *api.Error {
 	if failures = without(failures, func(failure *api.Error) bool { return failure == nil }); len(failures) == 0 {
 		return nil

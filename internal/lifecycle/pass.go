@@ -235,7 +235,7 @@ func (e StageEnded) happen(m *machine) {
 func (p *Pass) abandon(failure *api.Error) { p.Failure, p.Ahead = Combine(p.Failure, failure), nil }
 
 func (m *machine) leaveConverge(pass *Pass, result StageEnded) {
-	m.GaveUp = !pass.Interrupted && lasting(result.Failure)
+	m.RepairFailed = !pass.Interrupted && lasting(result.Failure)
 	switch {
 	case pass.Interrupted:
 	case result.Failure == nil:

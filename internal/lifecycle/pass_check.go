@@ -39,9 +39,9 @@ func (m *machine) leaveCheck(pass *Pass, result StageEnded) {
 // judgeDrift asks for a repair if one is due, and returns what is wrong with the cluster.
 func (m *machine) judgeDrift(found cluster.Comparison) *api.Error {
 	m.logEvents(m.NoteDrift(found.Changes)...)
-	m.GaveUp = m.GaveUp && len(found.Changes) > 0
+	m.RepairFailed = m.RepairFailed && len(found.Changes) > 0
 	repair := len(found.Changes) > 0 && m.Desired.Record.Spec.Drift.Mode != api.DriftWarn
-	if repair && !m.GaveUp {
+	if repair && !m.RepairFailed {
 		m.want(WorkRepair)
 	}
 	switch {

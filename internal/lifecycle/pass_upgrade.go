@@ -16,7 +16,7 @@ func (m *machine) enterUpgrade(pass *Pass) bool {
 	case u.Failure != nil:
 		pass.Failure = cmp.Or(pass.Failure, u.Failure)
 		return false
-	// An update that EKS gave up on leaves its add-on or node group unhealthy, and only the same stage can mend that.
+	// An update that failed in EKS leaves its add-on or node group unhealthy, and only the same stage can mend that.
 	case lasting(pass.Failure) && (u.Stage.Kind == cluster.StageEKSAddons || u.Stage.Kind == cluster.StageNodeGroupRoll):
 		pass.OnlyUnfinished = true
 	case pass.Failure != nil:

@@ -103,7 +103,7 @@ func (s *State) noteUpgrade(news UpgradeFacts) []api.Event {
 	if news.Passed.Kind == "" {
 		return nil
 	}
-	u.Pass(news.Passed)
+	u.Complete(news.Passed)
 	for _, name := range news.Passed.Addons {
 		s.ReadyAddon(name, s.Desired.Generation)
 		delete(s.Unhealthy, name)

@@ -8,7 +8,7 @@ func (Reconciled) happen(m *machine) {
 		m.Run.Reconcile = true
 		return
 	}
-	m.GaveUp = false
+	m.RepairFailed = false
 	if m.Deletion == nil && m.CaughtUp() && m.FailedAddons() == nil {
 		m.want(WorkCheck)
 	} else {

@@ -46,8 +46,8 @@ type State struct {
 	// Retries counts the passes in a row that failed and were scheduled again.
 	Retries int `json:"retries,omitempty"`
 
-	// GaveUp says that the last try to mend the infrastructure failed for good.
-	GaveUp bool `json:"gaveUp,omitempty"`
+	// RepairFailed says that the last try to mend the infrastructure failed for good.
+	RepairFailed bool `json:"gaveUp,omitempty"`
 	// HelmRepairs counts the times in a row that someone's Helm had to be undone, the last at HelmRepairedAt.
 	HelmRepairs    int       `json:"helmRepairs,omitempty"`
 	HelmRepairedAt time.Time `json:"helmRepairedAt,omitzero"`

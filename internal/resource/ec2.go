@@ -141,7 +141,7 @@ func (k ec2Kind[T]) keep(ctx context.Context, want ec2Want, item ec2Item[T]) (st
 
 // whenVisible is [scope.visible] for a call that has a reply.
 func whenVisible[Reply any](ctx context.Context, s *scope, call func() (*Reply, error)) (*Reply, error) {
-	reply, err := awscloud.Settle(ctx, func(err error) bool { return !s.Dry && awscloud.IsNotFound(err) }, call)
+	reply, err := awscloud.RetryWhileLagging(ctx, func(err error) bool { return !s.Dry && awscloud.IsNotFound(err) }, call)
 	return orEmpty(reply), err
 }
 

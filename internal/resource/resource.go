@@ -82,7 +82,7 @@ func (s *scope) await(ctx context.Context, what string, timeout time.Duration, c
 
 // retry repeats a call while lagging says that one part of AWS has yet to see what another has done. A dry run calls once.
 func (s *scope) retry(ctx context.Context, lagging func(error) bool, call func() error) error {
-	return errOf(awscloud.Settle(ctx,
+	return errOf(awscloud.RetryWhileLagging(ctx,
 		func(err error) bool { return !s.Dry && lagging(err) },
 		func() (struct{}, error) { return struct{}{}, call() }))
 }

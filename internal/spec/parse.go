@@ -20,7 +20,7 @@ const maxProblems = 100
 // Document is one valid spec, without its defaults.
 type Document struct {
 	Spec api.Spec
-	// Warnings are doubts that only the worker can settle.
+	// Warnings are doubts that only the worker can resolve.
 	Warnings []api.Problem
 }
 

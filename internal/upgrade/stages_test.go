@@ -114,7 +114,7 @@ func TestAnUpgradeThatStopsAnywhereGoesOnWithTheSameStagesAndSkipsNoGate(t *test
 		require.Equal(t, work(stages[i:]), work(upgrade.Stages(u, observed)), "before %s", stage.Name())
 		perform(stage, &observed)
 		require.Equal(t, work(stages[i:]), work(upgrade.Stages(u, observed)), "at the gate of %s", stage.Name())
-		u.Pass(stage)
+		u.Complete(stage)
 		require.Equal(t, work(stages[i+1:]), work(upgrade.Stages(u, observed)), "after %s", stage.Name())
 	}
 }

@@ -66,6 +66,7 @@ addons: [{name: keda}]`
 	for _, want := range []string{
 		"create node group system-", "delete node group " + *old.NodegroupName, "delete NodePool on-demand", "update NodePool spot", "create subnet",
 		"update EKS cluster", "update ConfigMap kube-system/aws-auth", "update Helm release external-dns/external-dns", "create Helm release keda/keda",
+		"update EC2NodeClass default", "update IngressClassParams " + api.PublicIngressClass, // They get the new zone's subnets.
 	} {
 		require.Contains(t, lines, want)
 	}

@@ -35,15 +35,15 @@ func pauseAfter(waited time.Duration) time.Duration {
 	return min(max(early, waited/30), 10*time.Second)
 }
 
-// SettleTime bounds the wait for one part of AWS to see what another has done.
-const SettleTime = 2 * time.Minute
+// MaxLag bounds the wait for one part of AWS to see what another has done.
+const MaxLag = 2 * time.Minute
 
-// Settle repeats call while it fails in a way that lagging says will pass, for
-// at most [SettleTime]. It returns the last result.
-func Settle[T any](ctx context.Context, lagging func(error) bool, call func() (T, error)) (T, error) {
+// RetryWhileLagging repeats call while lagging says that its failure comes from such a delay, for
+// at most [MaxLag]. It returns the last result.
+func RetryWhileLagging[T any](ctx context.Context, lagging func(error) bool, call func() (T, error)) (T, error) {
 	var result T
 	var last error
-	err := Poll(ctx, SettleTime, func() (bool, error) {
+	err := Poll(ctx, MaxLag, func() (bool, error) {
 		result, last = call()
 		return last == nil || !lagging(last), nil
 	})

@@ -15,9 +15,9 @@ import (
 func TestSettleGivesUpInBoundedTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start, lag := time.Now(), errors.New("not yet")
-		_, err := awscloud.Settle(t.Context(), func(err error) bool { return errors.Is(err, lag) }, func() (int, error) { return 0, lag })
+		_, err := awscloud.RetryWhileLagging(t.Context(), func(err error) bool { return errors.Is(err, lag) }, func() (int, error) { return 0, lag })
 		require.Equal(t, lag, err, "the cause must be AWS's own")
-		require.InDelta(t, awscloud.SettleTime.Seconds(), time.Since(start).Seconds(), 15)
+		require.InDelta(t, awscloud.MaxLag.Seconds(), time.Since(start).Seconds(), 15)
 	})
 }
 

@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	// outageSettles is the time between a kubelet's heartbeats. Nodes that fail together are noticed that far apart,
+	// outageSpread is the time between a kubelet's heartbeats. Nodes that fail together are noticed that far apart,
 	// and have to be judged together.
-	outageSettles = 10 * time.Second
+	outageSpread = 10 * time.Second
 	// surveyDelay gathers changes of nodes, since each survey looks at them all.
 	surveyDelay = 100 * time.Millisecond
 )
@@ -193,7 +193,7 @@ func (n *nodeController) mayEvict(node *corev1.Node, zones census, now time.Time
 	if pace == 0 {
 		return false
 	}
-	wait := later(n.outages[node.UID].noticed.Add(outageSettles), n.lastEviction[placeOf(node)].Add(pace)).Sub(now)
+	wait := later(n.outages[node.UID].noticed.Add(outageSpread), n.lastEviction[placeOf(node)].Add(pace)).Sub(now)
 	if wait > 0 {
 		n.surveys.AddAfter(everyNode{}, wait)
 	}

@@ -20,7 +20,7 @@ func (r *Run) converge(ctx workflow.Context, work lifecycle.Work) *api.Error {
 	var found cluster.Infrastructure
 	r.reached = false
 	failure := r.result(ctx, r.startChild(ctx, id+r.Run.Name, workflowType), &found)
-	r.GaveUp = ctx.Err() == nil && lasting(failure)
+	r.RepairFailed = ctx.Err() == nil && lasting(failure)
 	removals, installs := r.Removals, r.Installs()
 	switch {
 	case ctx.Err() != nil || failure != nil && !r.reached:

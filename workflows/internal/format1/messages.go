@@ -54,7 +54,7 @@ func decoded[News any](handle func(News)) func(workflow.ReceiveChannel) {
 }
 
 func (r *Run) reconcile() {
-	r.GaveUp = false
+	r.RepairFailed = false
 	if r.Deletion == nil && r.ObservedGeneration == r.Desired.Generation && len(r.Removals) == 0 && r.FailedAddons() == nil {
 		r.want(lifecycle.WorkCheck)
 	} else {

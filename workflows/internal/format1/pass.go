@@ -138,9 +138,9 @@ func (r *Run) check(ctx workflow.Context) *api.Error {
 	}
 	r.Infrastructure.Version = cmp.Or(found.Version, r.Infrastructure.Version)
 	r.log(r.NoteDrift(found.Changes)...)
-	r.GaveUp = r.GaveUp && len(found.Changes) > 0
+	r.RepairFailed = r.RepairFailed && len(found.Changes) > 0
 	repair := len(found.Changes) > 0 && r.Desired.Record.Spec.Drift.Mode != api.DriftWarn
-	if repair && !r.GaveUp {
+	if repair && !r.RepairFailed {
 		r.want(lifecycle.WorkRepair)
 	}
 	switch {

@@ -146,7 +146,7 @@ func (p *balancerPass) change(ctx context.Context, what string, write func() err
 		p.changes = append(p.changes, what)
 		return nil
 	}
-	_, err := awscloud.Settle(ctx, func(err error) bool {
+	_, err := awscloud.RetryWhileLagging(ctx, func(err error) bool {
 		return awscloud.HasCode(err, "InvalidGroup.NotFound", "LoadBalancerNotFound", "TargetGroupNotFound", "ListenerNotFound",
 			"TargetGroupAssociationLimit", "ResourceInUse") ||
 			awscloud.HasCode(err, "InvalidSecurityGroup") && !awscloud.Says(err, p.want.SecurityGroups...)

@@ -170,7 +170,7 @@ func (p *balancerPass) ensureGroup(ctx context.Context, vpc string, have []ec2ty
 // awaitGroup finds the group that has the name, which a listing may not show yet.
 func (p *balancerPass) awaitGroup(ctx context.Context, vpc string) (ec2types.SecurityGroup, error) {
 	var named []ec2types.SecurityGroup
-	err := awscloud.Poll(ctx, awscloud.SettleTime, func() (_ bool, err error) {
+	err := awscloud.Poll(ctx, awscloud.MaxLag, func() (_ bool, err error) {
 		named, err = listSecurityGroups(ctx, p.aws, awscloud.Filter("vpc-id", vpc), awscloud.Filter("group-name", p.stem()))
 		return len(named) > 0, err
 	})

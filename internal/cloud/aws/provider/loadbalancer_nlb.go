@@ -41,7 +41,7 @@ func (p *balancerPass) createBalancer(ctx context.Context, group string, places 
 	}
 	const duplicate = "DuplicateLoadBalancerName"
 	err = p.change(ctx, "create the load balancer", func() error {
-		out, err := awscloud.Settle(ctx, func(err error) bool { return len(inTheWay) > 0 && awscloud.HasCode(err, duplicate) },
+		out, err := awscloud.RetryWhileLagging(ctx, func(err error) bool { return len(inTheWay) > 0 && awscloud.HasCode(err, duplicate) },
 			func() (*elb.CreateLoadBalancerOutput, error) {
 				return p.aws.ELB.CreateLoadBalancer(ctx, &elb.CreateLoadBalancerInput{
 					Name: new(p.balancerName()), Type: elbtypes.LoadBalancerTypeEnumNetwork, Scheme: p.scheme(), IpAddressType: p.addressType(),

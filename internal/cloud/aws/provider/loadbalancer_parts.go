@@ -95,7 +95,7 @@ func (p *balancerPass) findGroups(ctx context.Context) ([]ec2types.SecurityGroup
 // For a deletion, it reads those of every network load balancer, and takes no offence at what is not ours.
 func (p *balancerPass) findParts(ctx context.Context, deleting bool) (balancerParts, error) {
 	// Whatever is deleted between the listing and the reading of its tags fails that call.
-	return awscloud.Settle(ctx, awscloud.IsNotFound, func() (found balancerParts, err error) {
+	return awscloud.RetryWhileLagging(ctx, awscloud.IsNotFound, func() (found balancerParts, err error) {
 		var balancers []elbtypes.LoadBalancer
 		var targetGroups []elbtypes.TargetGroup
 		err = atOnce(

@@ -88,7 +88,7 @@ func (v volumes) create(ctx context.Context, session *awscloud.Session, want clo
 }
 
 func (v volumes) awaitListed(ctx context.Context, session *awscloud.Session, claim cloud.Object) (id string, err error) {
-	err = awscloud.Poll(ctx, awscloud.SettleTime, func() (bool, error) {
+	err = awscloud.Poll(ctx, awscloud.MaxLag, func() (bool, error) {
 		found, err := v.of(ctx, session, claim)
 		if len(found) > 0 {
 			id = aws.ToString(found[0].VolumeId)
@@ -107,7 +107,7 @@ func (v volumes) awaitUsable(ctx context.Context, session *awscloud.Session, wan
 		switch {
 		case err != nil:
 			return false, err
-		case at < 0 && time.Since(start) < awscloud.SettleTime:
+		case at < 0 && time.Since(start) < awscloud.MaxLag:
 			return false, nil
 		case at < 0:
 			return false, api.Errorf(api.Failed, "EBS has dropped the volume %s, as it does when the worker may not use the KMS key", want.ID)
@@ -159,7 +159,7 @@ func (v volumes) Delete(ctx context.Context, claim cloud.Object) error {
 		found, err := v.of(ctx, session, claim)
 		for _, volume := range found {
 			// Detaching follows the last pod by some seconds.
-			_, err := awscloud.Settle(ctx, func(err error) bool { return awscloud.HasCode(err, "VolumeInUse", "IncorrectState") },
+			_, err := awscloud.RetryWhileLagging(ctx, func(err error) bool { return awscloud.HasCode(err, "VolumeInUse", "IncorrectState") },
 				func() (*ec2.DeleteVolumeOutput, error) {
 					return session.EC2.DeleteVolume(ctx, &ec2.DeleteVolumeInput{VolumeId: volume.VolumeId})
 				})
