@@ -13,6 +13,7 @@ import (
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/admission"
 	"github.com/slipway-eks/slipway/internal/blueprint"
+	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
 	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/incluster"
 	"github.com/slipway-eks/slipway/internal/steps"
@@ -33,6 +34,12 @@ type Input[Params any] struct {
 	// Infrastructure is empty until provisioning or import has found it.
 	Infrastructure cluster.Infrastructure `json:"infrastructure,omitzero"`
 	Params         Params                 `json:"params,omitzero"`
+}
+
+// UnmarshalJSON fails on a field that this release does not know. Temporal then offers the task again, perhaps to a newer worker.
+func (in *Input[Params]) UnmarshalJSON(data []byte) error {
+	type fields Input[Params]
+	return cluster.DecodeWhole(data, (*fields)(in))
 }
 
 // Result is the result of a step.
@@ -63,4 +70,21 @@ func (a *Activities) step(action blueprint.ActionName) func(context.Context, Inp
 		}
 		return Result[json.RawMessage]{Value: value, Changes: job.Done, Warnings: job.Warnings, Kept: job.Kept}, err
 	}
+}
+
+// Check is the result of a look at a cluster.
+type Check struct {
+	cluster.Comparison
+	// Version is an imported cluster's.
+	Version api.Version `json:"version,omitempty"`
+}
+
+// CheckDrift compares a cluster with what it should be, and writes nothing.
+func (a *Activities) CheckDrift(ctx context.Context, stored cluster.Stored) (Check, error) {
+	compared, found, err := steps.Compare(ctx, a.Deployer, stored)
+	if compared.Fault != nil {
+		// The API server answers expired credentials with a plain 401.
+		a.Deployer.Connections.AWS.Reload(compared.Fault.Type, awscloud.TargetOf(stored.Desired.Record.Spec))
+	}
+	return Check{Comparison: compared, Version: found.Version}, err
 }

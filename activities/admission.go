@@ -109,3 +109,11 @@ func (a *Activities) Plan(ctx context.Context, raw json.RawMessage) (api.Plan, e
 	}
 	return plan, err
 }
+
+// admissionFields is an [Admission] without its method.
+type admissionFields Admission
+
+// UnmarshalJSON is as strict as that of [Input].
+func (in *Admission) UnmarshalJSON(data []byte) error {
+	return cluster.DecodeWhole(data, (*admissionFields)(in))
+}

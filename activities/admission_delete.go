@@ -74,3 +74,14 @@ func (a *Activities) AdmitDelete(ctx context.Context, in DeleteAdmission) (resul
 	result.Removed, result.Kept = append(result.Removed, listed.Owned...), append(result.Kept, listed.Kept...)
 	return result, err
 }
+
+// UnmarshalJSON is as strict as that of [Input].
+func (in *DeleteAdmission) UnmarshalJSON(data []byte) error {
+	var fields struct {
+		admissionFields
+		Teardown cluster.Teardown `json:"teardown"`
+	}
+	err := cluster.DecodeWhole(data, &fields)
+	*in = DeleteAdmission{Admission(fields.admissionFields), fields.Teardown}
+	return err
+}

@@ -18,6 +18,7 @@ import (
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/fence"
+	"github.com/slipway-eks/slipway/internal/kube"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
 )
 
@@ -199,10 +200,5 @@ func (a *Activities) endOrphans(ctx context.Context, name string) error {
 			}
 		}
 	}
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(windDown):
-		return nil
-	}
+	return kube.Sleep(ctx, windDown)
 }

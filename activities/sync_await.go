@@ -11,6 +11,7 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/fence"
+	"github.com/slipway-eks/slipway/internal/kube"
 )
 
 // Temporal lists a workflow a moment after it has started.
@@ -29,10 +30,8 @@ func (a *Activities) AwaitSyncs(ctx context.Context, in Input[bool]) (done Done,
 		if asked >= max(a.Deployer.DrainTimeout, visibilityLag) {
 			return a.stopWaitingFor(ctx, running, in.Params)
 		}
-		select {
-		case <-ctx.Done():
-			return done, ctx.Err()
-		case <-time.After(visibilityLag / 2):
+		if err := kube.Sleep(ctx, visibilityLag/2); err != nil {
+			return done, err
 		}
 	}
 }

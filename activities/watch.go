@@ -16,6 +16,7 @@ import (
 	"github.com/slipway-eks/slipway/internal/contain"
 	"github.com/slipway-eks/slipway/internal/fence"
 	"github.com/slipway-eks/slipway/internal/incluster"
+	"github.com/slipway-eks/slipway/internal/kube"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
 	"github.com/slipway-eks/slipway/internal/watcher"
 )
@@ -128,13 +129,8 @@ func (w *Watchers) followOwner(ctx context.Context, stop context.CancelCauseFunc
 	}
 	look()
 	go contain.Func(ctx, func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(interval):
-				look()
-			}
+		for kube.Sleep(ctx, interval) == nil {
+			look()
 		}
 	})()
 }

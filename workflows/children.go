@@ -16,18 +16,14 @@ type ConvergeInput struct {
 	Underway cluster.Underway `json:"underway,omitzero"`
 }
 
-// ProvisionCluster brings a managed cluster's AWS resources in line with its spec.
+// ProvisionCluster brings a managed cluster's AWS resources in line with its spec. It also runs as
+// ImportCluster, whose blueprint only reads the cluster and marks it as taken.
 func (w *Workflows) ProvisionCluster(ctx workflow.Context, in ConvergeInput) (cluster.Infrastructure, error) {
 	r, b := w.newRunner(in.Pass), blueprint.Build(cluster.Mirrored{Desired: in.Desired, Underway: in.Underway}, in.Infrastructure)
 	when(r, blueprint.EnsureControlPlane, func(found cluster.ControlPlane) { r.unsent.Facts.ControlPlane = &found })
 	when(r, blueprint.AwaitAPIServer, func(blueprint.None) { r.unsent.Facts.Endpoint = &in.Cluster.Spec.Endpoint })
 	err := r.run(ctx, b)
 	return b.Found, err
-}
-
-// ImportCluster reads an owner's cluster and marks it as taken. It changes nothing else.
-func (w *Workflows) ImportCluster(ctx workflow.Context, in ConvergeInput) (cluster.Infrastructure, error) {
-	return w.ProvisionCluster(ctx, in) // The blueprint of an imported cluster has just those two steps.
 }
 
 // InstallInput is the input of InstallAddon.

@@ -58,7 +58,7 @@ func (w *Workflows) Register(registry worker.WorkflowRegistry) {
 	register(api.WorkflowDeleteCluster, guard(w.DeleteCluster, refuseRequest))
 	register(api.WorkflowReconcileCluster, guardPlain(w.ReconcileCluster, recallAfterReset))
 	register(api.WorkflowProvisionCluster, guard(w.ProvisionCluster, refuseWork))
-	register(api.WorkflowImportCluster, guard(w.ImportCluster, refuseWork))
+	register(api.WorkflowImportCluster, guard(w.ProvisionCluster, refuseWork))
 	register(api.WorkflowInstallAddon, guardPlain(w.InstallAddon, refuseWork))
 	register(api.WorkflowRemoveAddon, guardPlain(w.RemoveAddon, refuseWork))
 	register(api.WorkflowUpgradeCluster, guard(w.UpgradeCluster, refuseWork))
@@ -84,34 +84,25 @@ func startStep[Params, Value any](ctx workflow.Context, action blueprint.Action[
 // asStep is for work on a cluster. After eight attempts, by default a minute and a half, the
 // step fails, so that the status can name the cause, and the cluster tries again later.
 func (w *Workflows) asStep(ctx workflow.Context, summary string) workflow.Context {
-	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
-		Summary: summary,
-		// Each activity bounds its own waits, and says what it waited for. This is only a backstop.
-		StartToCloseTimeout: 4 * time.Hour,
-		HeartbeatTimeout:    w.HeartbeatTimeout,
-		// A destroy must not begin while a cancelled step may still create something.
-		WaitForCancellation: true,
-		RetryPolicy:         &temporal.RetryPolicy{MaximumAttempts: 8, MaximumInterval: w.LongestRetryPause},
-	})
+	// Each step bounds its own waits, so the timeout is only a backstop.
+	// A cancelled one is waited for, since a destroy must not begin while it may still create something.
+	return workflow.WithWaitForCancellation(w.as(ctx, summary, 4*time.Hour, 8), true)
 }
 
 // asCheck is for a look that someone is waiting on.
 func (w *Workflows) asCheck(ctx workflow.Context, summary string) workflow.Context {
-	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
-		Summary:             summary,
-		StartToCloseTimeout: 5 * time.Minute,
-		HeartbeatTimeout:    w.HeartbeatTimeout,
-		RetryPolicy:         &temporal.RetryPolicy{MaximumAttempts: 4, MaximumInterval: w.LongestRetryPause},
-	})
+	return w.as(ctx, summary, 5*time.Minute, 4)
 }
 
 // asMessage is for a call to Temporal itself, which is retried until it is through.
 func (w *Workflows) asMessage(ctx workflow.Context, summary string) workflow.Context {
+	return w.as(ctx, summary, 30*time.Minute, 0)
+}
+
+func (w *Workflows) as(ctx workflow.Context, summary string, timeout time.Duration, attempts int32) workflow.Context {
 	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
-		Summary:             summary,
-		StartToCloseTimeout: 30 * time.Minute,
-		HeartbeatTimeout:    w.HeartbeatTimeout,
-		RetryPolicy:         &temporal.RetryPolicy{MaximumInterval: w.LongestRetryPause},
+		Summary: summary, StartToCloseTimeout: timeout, HeartbeatTimeout: w.HeartbeatTimeout,
+		RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: attempts, MaximumInterval: w.LongestRetryPause},
 	})
 }
 

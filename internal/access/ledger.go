@@ -3,6 +3,7 @@ package access
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/kube"
 )
 
@@ -51,23 +53,18 @@ func (a AWSAuth) readLedger(ctx context.Context) (files ledgerFiles, ledger Ledg
 }
 
 func decodeLedger(file *corev1.ConfigMap) (ledger Ledger, err error) {
-	newer := func(unknown any) error {
-		return api.Errorf(api.Conflict, "a newer Slipway wrote the ConfigMap %s/%s, its record of its aws-auth entries (%v), so this worker leaves them alone: upgrade the workers",
-			file.Namespace, file.Name, unknown)
+	conflict := func(cause error) error {
+		return api.Errorf(api.Conflict, "the ConfigMap %s/%s, which records Slipway's aws-auth entries: %v", file.Namespace, file.Name, cause)
 	}
 	for key := range file.Data {
 		if key != ledgerKey && !strings.HasPrefix(key, previousPrefix) {
-			return ledger, newer(fmt.Sprintf("unknown key %q", key))
+			return ledger, conflict(fmt.Errorf("%w (unknown key %q)", cluster.ErrNewer, key))
 		}
 	}
-	if err = json.Unmarshal([]byte(file.Data[ledgerKey]), &ledger); err != nil {
-		return ledger, api.Errorf(api.Conflict, "the ConfigMap %s/%s, which records Slipway's aws-auth entries, was edited and does not parse: %v",
-			file.Namespace, file.Name, err)
-	}
-	strict := json.NewDecoder(strings.NewReader(file.Data[ledgerKey]))
-	strict.DisallowUnknownFields()
-	if unknown := strict.Decode(new(Ledger)); unknown != nil {
-		return ledger, newer(unknown)
+	if err = cluster.DecodeWhole([]byte(file.Data[ledgerKey]), &ledger); errors.Is(err, cluster.ErrNewer) {
+		return ledger, conflict(err)
+	} else if err != nil {
+		return ledger, conflict(fmt.Errorf("it was edited and does not parse: %w", err))
 	}
 	return ledger, nil
 }

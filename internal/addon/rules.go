@@ -9,7 +9,7 @@ import (
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/kube"
-	"github.com/slipway-eks/slipway/internal/spec"
+	"github.com/slipway-eks/slipway/internal/spec/suggest"
 )
 
 // These are all the rules on which addons a cluster may have. Every way of
@@ -131,7 +131,7 @@ func (r *resolver) checkNames(field string, config api.Addon) {
 				names = append(names, other.Name)
 			}
 		}
-		if similar := spec.Suggest(name, names); similar != "" {
+		if similar := suggest.Closest(name, names); similar != "" {
 			wayOut = "did you mean " + similar + "?"
 		}
 		r.problems = append(r.problems, api.Problem{Field: field, Message: fmt.Sprintf("there is no addon %q in the catalog; %s", name, wayOut)})

@@ -21,16 +21,7 @@ func (r *review) recover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	mirror, err := readUnheld(ctx, client, record.Spec.Name)
-	switch {
-	case err != nil:
-		return err
-	case mirror.ID == "":
-		return nothingToRecover(record.Spec.Name)
-	case mirror.Name != record.Spec.Name:
-		return mirror.Taken(record.Spec.Name)
-	}
-	return r.recoverFromMirror(ctx, client, mirror)
+	return r.recoverFromMirror(ctx, client, record, func() error { return nothingToRecover(record.Spec.Name) })
 }
 
 func nothingToRecover(name string) error {
@@ -54,7 +45,17 @@ func leaseHeld(holder, name string) error {
 		"`slipway forget %s` there, or stop its workers. If its workflow has just ended, try again in a minute", holder, name)
 }
 
-func (r *review) recoverFromMirror(ctx context.Context, client *kube.Client, mirror incluster.Mirror) error {
+// recoverFromMirror takes the mirror if it has the record's name, and its id if that is known. Without any mirror it calls otherwise.
+func (r *review) recoverFromMirror(ctx context.Context, client *kube.Client, record cluster.Record, otherwise func() error) error {
+	mirror, err := readUnheld(ctx, client, record.Spec.Name)
+	switch {
+	case err != nil:
+		return err
+	case mirror.ID == "":
+		return otherwise()
+	case mirror.Name != record.Spec.Name || record.ID != "" && mirror.ID != record.ID:
+		return mirror.Taken(record.Spec.Name)
+	}
 	stored, err := mirror.Stored()
 	if err != nil {
 		return err

@@ -115,17 +115,8 @@ func (r *review) recoverManaged(ctx context.Context, record cluster.Record) erro
 	if err != nil {
 		return err
 	}
-	mirror, err := readUnheld(ctx, client, record.Spec.Name)
-	switch {
-	case err != nil:
-		return err
-	case mirror.ID == record.ID && mirror.Name == record.Spec.Name:
-		return r.recoverFromMirror(ctx, client, mirror)
-	case mirror.ID != "":
-		return mirror.Taken(record.Spec.Name)
-	}
-	// It never came that far, or the record was deleted.
-	return r.recoverFromTags(found)
+	// There is no mirror if provisioning never came that far, or someone has deleted it.
+	return r.recoverFromMirror(ctx, client, record, func() error { return r.recoverFromTags(found) })
 }
 
 // recoverFromTags takes the id, which is enough to find all that the cluster has, and what cannot change.

@@ -93,10 +93,17 @@ func Detach(record cluster.Record, found cluster.Infrastructure, addons cluster.
 }
 
 // Kinds lists the kinds that a destroy deletes of what provisioning made, each before those that it needs.
-func Kinds() (kinds []cluster.Kind) {
+func Kinds() []cluster.Kind { return destroyed(func(kind cluster.Kind) cluster.Kind { return kind }) }
+
+// SweptKinds is [Kinds] for what the cluster's own controllers made.
+func SweptKinds() []cluster.Kind {
+	return destroyed(func(swept Leftovers) cluster.Kind { return swept.Kind })
+}
+
+func destroyed[Params any](kindOf func(Params) cluster.Kind) (kinds []cluster.Kind) {
 	for _, step := range Destroy(cluster.Record{}, cluster.Infrastructure{}, cluster.Teardown{}, nil).Steps {
-		if kind, ok := step.Params.(cluster.Kind); ok {
-			kinds = append(kinds, kind)
+		if params, ok := step.Params.(Params); ok {
+			kinds = append(kinds, kindOf(params))
 		}
 	}
 	return kinds

@@ -7,19 +7,16 @@ import (
 	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
-// The actions on the network. Those that give a string give the resource's id.
+// The actions on the network. EnsureAddress takes a zone. Those that give a string give the resource's id.
 const (
 	EnsureVPC             Action[None, string]           = "EnsureVPC"
 	EnsureInternetGateway Action[VPCID, string]          = "EnsureInternetGateway"
 	EnsureSubnets         Action[VPCID, cluster.Subnets] = "EnsureSubnets"
-	EnsureAddress         Action[Zone, string]           = "EnsureAddress"
+	EnsureAddress         Action[string, string]         = "EnsureAddress"
 	EnsureNATGateway      Action[NATGateway, string]     = "EnsureNATGateway"
 	EnsureRouteTable      Action[RouteTable, None]       = "EnsureRouteTable"
 	TidyNetwork           Action[VPCID, None]            = "TidyNetwork"
 )
-
-// Zone is an availability zone.
-type Zone = string
 
 // VPCID is the id of the VPC in use.
 type VPCID string

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/spec"
+	"github.com/slipway-eks/slipway/internal/spec/suggest"
 )
 
 // The exit codes.
@@ -117,7 +117,7 @@ func refuseUnknownCommand(cmd *cobra.Command, args []string) error {
 			names = append(names, sub.Name())
 		}
 	}
-	if meant := spec.Suggest(args[0], names); meant != "" {
+	if meant := suggest.Closest(args[0], names); meant != "" {
 		return fmt.Errorf("unknown command %q; did you mean %q?", args[0], meant)
 	}
 	return fmt.Errorf("unknown command %q", args[0])

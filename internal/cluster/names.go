@@ -4,7 +4,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/slipway-eks/slipway/api"
@@ -89,4 +91,29 @@ func (r Record) AccessRoleARNs() map[api.AccessRole]string {
 		arns[role] = r.RoleARN(string(role))
 	}
 	return arns
+}
+
+var idShape = regexp.MustCompile(`^c[a-z0-9]{10}$`)
+
+// IsID reports whether [NewID] could have returned a text. An id that was read from a tag or a label goes into names and commands.
+func IsID(text string) bool { return idShape.MatchString(text) }
+
+// CanonicalDomain is the spelling in which DNS names are compared: lower case, with no final dot.
+func CanonicalDomain(name string) string { return strings.ToLower(strings.TrimSuffix(name, ".")) }
+
+// InDomain reports whether a name is the domain, or below it. Both must be canonical.
+func InDomain(name, domain string) bool { return name == domain || strings.HasSuffix(name, "."+domain) }
+
+// NodeGroupName is a group's name in EKS. It ends in a hash of the fields that
+// EKS cannot change, so a change to one of them is a new group, which can be
+// made before the old one is drained.
+func NodeGroupName(group api.NodeGroup) string {
+	const maxLength = 63
+	suffix := "-" + Digest(
+		strings.Join(slices.Sorted(slices.Values(group.InstanceTypes)), ","),
+		string(group.Architecture),
+		string(group.CapacityType),
+		strconv.Itoa(int(group.DiskGiB)),
+	)[:6]
+	return Shorten(group.Name, maxLength-len(suffix)) + suffix
 }

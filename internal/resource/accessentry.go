@@ -22,15 +22,10 @@ import (
 // AccessEntry lets an IAM principal into the cluster. EKS deletes the entries with the control plane.
 type AccessEntry Cluster
 
-type accessEntryType string
-
 const (
-	entryStandard  accessEntryType = "STANDARD"
-	entryLinuxNode accessEntryType = "EC2_LINUX"
-)
-
-const (
-	adminPolicy = "AmazonEKSClusterAdminPolicy"
+	// These are types of entry.
+	entryStandard, entryLinuxNode = "STANDARD", "EC2_LINUX"
+	adminPolicy                   = "AmazonEKSClusterAdminPolicy"
 	// keyPrincipalID is a tag for the id of the principal that an entry was made for. An entry
 	// does not work for a later role of the same name, and EKS does not show that.
 	keyPrincipalID = "slipway.dev/principal-id"
@@ -39,7 +34,7 @@ const (
 // accessEntry is an entry as it should be.
 type accessEntry struct {
 	who      principal
-	kind     accessEntryType
+	kind     string
 	resource string
 	// An empty username leaves the choice to EKS.
 	username string
@@ -98,10 +93,7 @@ func (k AccessEntry) find(ctx context.Context, principalARN string) (live *eksty
 		return nil, false, nil
 	}
 	got, err := k.aws.EKS.DescribeAccessEntry(ctx, &eks.DescribeAccessEntryInput{ClusterName: k.name(), PrincipalArn: &principalARN})
-	if err != nil {
-		return nil, false, wrap(awscloud.IgnoreNotFound(err), "reading the access entry of %s", principalARN)
-	}
-	return got.AccessEntry, true, nil
+	return orEmpty(got).AccessEntry, err == nil, wrap(awscloud.IgnoreNotFound(err), "reading the access entry of %s", principalARN)
 }
 
 // ensure is content with an entry that someone else has made for the principal.
@@ -139,7 +131,7 @@ func (k AccessEntry) tags(entry accessEntry) cluster.Tags {
 // add needs no client token against a twin: a principal has one entry at most.
 func (k AccessEntry) add(ctx context.Context, want accessEntry) error {
 	input := eks.CreateAccessEntryInput{
-		ClusterName: k.name(), PrincipalArn: &want.who.arn, Type: new(string(want.kind)),
+		ClusterName: k.name(), PrincipalArn: &want.who.arn, Type: &want.kind,
 		KubernetesGroups: want.groups, Tags: k.tags(want),
 	}
 	if want.username != "" {
@@ -187,14 +179,12 @@ func (k AccessEntry) adminPolicyARN() string {
 }
 
 func (k AccessEntry) isAdmin(ctx context.Context, principalARN string) (bool, error) {
-	var policies []ekstypes.AssociatedAccessPolicy
-	err := k.visible(ctx, func() (err error) {
-		policies, err = awscloud.All(ctx,
+	policies, err := whenVisible(ctx, k.scope, func() ([]ekstypes.AssociatedAccessPolicy, error) {
+		return awscloud.All(ctx,
 			eks.NewListAssociatedAccessPoliciesPaginator(k.aws.EKS, &eks.ListAssociatedAccessPoliciesInput{ClusterName: k.name(), PrincipalArn: &principalARN}),
 			func(page *eks.ListAssociatedAccessPoliciesOutput) []ekstypes.AssociatedAccessPolicy {
 				return page.AssociatedAccessPolicies
 			})
-		return err
 	})
 	return slices.ContainsFunc(policies, func(policy ekstypes.AssociatedAccessPolicy) bool {
 		return aws.ToString(policy.PolicyArn) == k.adminPolicyARN() && policy.AccessScope != nil && policy.AccessScope.Type == ekstypes.AccessScopeTypeCluster

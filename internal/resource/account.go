@@ -62,10 +62,7 @@ func (k Account) Offer(ctx context.Context) (Offer, error) {
 
 func (k Account) zones(ctx context.Context) ([]ec2types.AvailabilityZone, error) {
 	got, err := k.aws.EC2.DescribeAvailabilityZones(ctx, &ec2.DescribeAvailabilityZonesInput{})
-	if err != nil {
-		return nil, wrap(err, "listing the availability zones")
-	}
-	return got.AvailabilityZones, nil
+	return orEmpty(got).AvailabilityZones, wrap(err, "listing the availability zones")
 }
 
 // eligibleZones leaves out Local and Wavelength Zones, and the three that EKS refuses.

@@ -235,10 +235,7 @@ func (s search) noteControlPlane(live *ekstypes.Cluster) {
 	remains.EKSName, remains.ControlPlane = *live.Name, &RemainingControlPlane{
 		Version: versionOf(live.Version), Tags: live.Tags, Protected: aws.ToBool(live.DeletionProtection),
 		Up:       live.Status == ekstypes.ClusterStatusActive || live.Status == ekstypes.ClusterStatusUpdating,
-		Deleting: live.Status == ekstypes.ClusterStatusDeleting,
-	}
-	if live.ResourcesVpcConfig != nil {
-		remains.ControlPlane.VPCID = aws.ToString(live.ResourcesVpcConfig.VpcId)
+		Deleting: live.Status == ekstypes.ClusterStatusDeleting, VPCID: aws.ToString(orEmpty(live.ResourcesVpcConfig).VpcId),
 	}
 }
 

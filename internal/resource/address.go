@@ -28,7 +28,7 @@ func addresses(s *scope) ec2Kind[ec2types.Address] {
 }
 
 // Ensure returns the allocation id of a zone's address.
-func (k Address) Ensure(ctx context.Context, zone blueprint.Zone) (string, error) {
+func (k Address) Ensure(ctx context.Context, zone string) (string, error) {
 	all, resource := addresses(k.scope), cluster.AddressResource(zone)
 	switch found, err := all.twins(ctx, resource); {
 	case err != nil:

@@ -33,10 +33,7 @@ func (k ControlPlane) find(ctx context.Context) (live *ekstypes.Cluster, exists 
 	got, err := recall(k.scope, cluster.ResourceControlPlane, func() (*eks.DescribeClusterOutput, error) {
 		return k.aws.EKS.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: k.name()})
 	})
-	if err != nil {
-		return nil, false, wrap(awscloud.IgnoreNotFound(err), "reading the EKS cluster %s", *k.name())
-	}
-	return got.Cluster, true, nil
+	return orEmpty(got).Cluster, err == nil, wrap(awscloud.IgnoreNotFound(err), "reading the EKS cluster %s", *k.name())
 }
 
 // findOwn is find, but a cluster that is not ours counts as none.
@@ -168,10 +165,8 @@ func (k ControlPlane) awaitActive(ctx context.Context) (*ekstypes.Cluster, error
 
 func controlPlaneFailure(live *ekstypes.Cluster) error {
 	var issues []string
-	if live.Health != nil {
-		for _, issue := range live.Health.Issues {
-			issues = append(issues, fmt.Sprintf("%s: %s", issue.Code, aws.ToString(issue.Message)))
-		}
+	for _, issue := range orEmpty(live.Health).Issues {
+		issues = append(issues, fmt.Sprintf("%s: %s", issue.Code, aws.ToString(issue.Message)))
 	}
 	return api.Errorf(api.Failed, "the EKS cluster %s is %s", *live.Name, withIssues(string(live.Status), issues))
 }
@@ -226,10 +221,7 @@ func (k ControlPlane) Upgrade(ctx context.Context, to blueprint.ControlPlaneUpgr
 		return string(to.Version), nil
 	}, func(version, token *string) (*ekstypes.Update, error) {
 		started, err := k.aws.EKS.UpdateClusterVersion(ctx, &eks.UpdateClusterVersionInput{Name: k.name(), Version: version, Force: to.Force, ClientRequestToken: token})
-		if err != nil {
-			return nil, err
-		}
-		return started.Update, nil
+		return orEmpty(started).Update, err
 	})
 }
 

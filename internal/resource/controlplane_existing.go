@@ -27,14 +27,10 @@ const (
 
 // Existing is an EKS cluster as it runs.
 type Existing struct {
-	ARN                string               `json:"arn"`
-	Version            api.Version          `json:"version"`
-	ControlPlane       cluster.ControlPlane `json:"controlPlane"`
-	AuthMode           AuthMode             `json:"authMode"`
-	VPCID              string               `json:"vpcId"`
-	OIDCIssuer         string               `json:"oidcIssuer,omitempty"`
-	Tags               cluster.Tags         `json:"tags,omitempty"`
-	DeletionProtection bool                 `json:"deletionProtection,omitempty"`
+	Version           api.Version
+	ControlPlane      cluster.ControlPlane
+	AuthMode          AuthMode
+	VPCID, OIDCIssuer string
 }
 
 // Describe reads the EKS cluster of the spec's name, whoever owns it.
@@ -50,17 +46,10 @@ func (k ControlPlane) Describe(ctx context.Context) (Existing, error) {
 	if err != nil {
 		return Existing{}, err
 	}
-	existing := Existing{
-		ARN: aws.ToString(live.Arn), Version: versionOf(live.Version), ControlPlane: connection,
-		AuthMode: AuthConfigMap, VPCID: aws.ToString(live.ResourcesVpcConfig.VpcId), Tags: live.Tags, DeletionProtection: aws.ToBool(live.DeletionProtection),
-	}
-	if live.AccessConfig != nil {
-		existing.AuthMode = cmp.Or(AuthMode(live.AccessConfig.AuthenticationMode), AuthConfigMap)
-	}
-	if live.Identity != nil && live.Identity.Oidc != nil {
-		existing.OIDCIssuer = aws.ToString(live.Identity.Oidc.Issuer)
-	}
-	return existing, nil
+	return Existing{
+		Version: versionOf(live.Version), ControlPlane: connection, VPCID: aws.ToString(live.ResourcesVpcConfig.VpcId),
+		AuthMode: cmp.Or(AuthMode(orEmpty(live.AccessConfig).AuthenticationMode), AuthConfigMap), OIDCIssuer: aws.ToString(orEmpty(orEmpty(live.Identity).Oidc).Issuer),
+	}, nil
 }
 
 func (k ControlPlane) absent() error {

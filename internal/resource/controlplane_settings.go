@@ -82,11 +82,8 @@ func sameSet[T ~string](a, b []T) bool {
 }
 
 func enabledLogs(logging *ekstypes.Logging) []api.LogType {
-	if logging == nil {
-		return nil
-	}
 	var enabled []api.LogType
-	for _, setup := range logging.ClusterLogging {
+	for _, setup := range orEmpty(logging).ClusterLogging {
 		for _, kind := range setup.Types {
 			if aws.ToBool(setup.Enabled) {
 				enabled = append(enabled, api.LogType(kind))
@@ -129,9 +126,6 @@ func (k ControlPlane) amend(ctx context.Context, update controlPlaneUpdate) erro
 	return Updates(k).run(ctx, k.controlPlane(), update.detail, controlPlaneTimeout, func(token *string) (*ekstypes.Update, error) {
 		update.input.Name, update.input.ClientRequestToken = k.name(), token
 		started, err := k.aws.EKS.UpdateClusterConfig(ctx, &update.input)
-		if err != nil {
-			return nil, err
-		}
-		return started.Update, nil
+		return orEmpty(started).Update, err
 	})
 }

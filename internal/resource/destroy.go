@@ -156,17 +156,14 @@ func (c Cluster) startRemoval(ctx context.Context, kind cluster.Kind, id string)
 	})
 }
 
-// blockers names what is left in a resource, where AWS's own error does not.
+// blockers names what is left in a resource, where AWS's own error does not. It only improves a message, so it ignores a failed look-up.
 func blockers(ctx context.Context, of kind, id string) string {
-	holder, ok := of.(interface {
-		// It only improves a message, so it ignores a failed look-up.
-		holds(ctx context.Context, id string) []string
-	})
-	if !ok {
-		return ""
-	}
-	if names := holder.holds(ctx, id); len(names) > 0 {
-		return ". It holds " + strings.Join(names[:min(len(names), 10)], ", ")
+	if holder, ok := of.(interface {
+		holds(context.Context, string) []string
+	}); ok {
+		if names := holder.holds(ctx, id); len(names) > 0 {
+			return ". It holds " + strings.Join(names[:min(len(names), 10)], ", ")
+		}
 	}
 	return ""
 }

@@ -138,12 +138,3 @@ func (k ec2Kind[T]) keep(ctx context.Context, want ec2Want, item ec2Item[T]) (st
 		func(set cluster.Tags) error { return k.aws.TagEC2(ctx, item.id, set) },
 		func(keys []string) error { return k.aws.UntagEC2(ctx, item.id, keys) })
 }
-
-// whenVisible is [scope.visible] for a call that has a reply.
-func whenVisible[Reply any](ctx context.Context, s *scope, call func() (*Reply, error)) (*Reply, error) {
-	reply, err := awscloud.RetryWhileLagging(ctx, func(err error) bool { return !s.Dry && awscloud.IsNotFound(err) }, call)
-	return orEmpty(reply), err
-}
-
-// orEmpty lets a field be taken from the reply of a call that may have failed.
-func orEmpty[Reply any](reply *Reply) *Reply { return cmp.Or(reply, new(Reply)) }

@@ -33,10 +33,7 @@ func (k EKSAddon) find(ctx context.Context, addon blueprint.EKSAddon) (live *eks
 	got, err := recall(k.scope, addonResource(addon), func() (*eks.DescribeAddonOutput, error) {
 		return k.aws.EKS.DescribeAddon(ctx, &eks.DescribeAddonInput{ClusterName: k.name(), AddonName: new(string(addon))})
 	})
-	if err != nil {
-		return nil, false, wrap(awscloud.IgnoreNotFound(err), "reading %s", addonThing(addon))
-	}
-	return got.Addon, true, nil
+	return orEmpty(got).Addon, err == nil, wrap(awscloud.IgnoreNotFound(err), "reading %s", addonThing(addon))
 }
 
 // RequestForNodes asks for the add-ons without which no node becomes Ready, and does not wait for them.
@@ -132,10 +129,8 @@ func (k EKSAddon) awaitActive(ctx context.Context, addon blueprint.EKSAddon) err
 
 func addonState(live *ekstypes.Addon) string {
 	var issues []string
-	if live.Health != nil {
-		for _, issue := range live.Health.Issues {
-			issues = append(issues, fmt.Sprintf("%s: %s", issue.Code, aws.ToString(issue.Message)))
-		}
+	for _, issue := range orEmpty(live.Health).Issues {
+		issues = append(issues, fmt.Sprintf("%s: %s", issue.Code, aws.ToString(issue.Message)))
 	}
 	return withIssues(string(live.Status), issues)
 }
@@ -148,10 +143,7 @@ func (k EKSAddon) Upgrade(ctx context.Context, to blueprint.EKSAddonUpgrade) err
 			ClusterName: k.name(), AddonName: new(string(to.Addon)), AddonVersion: release,
 			ResolveConflicts: ekstypes.ResolveConflictsPreserve, ClientRequestToken: token,
 		})
-		if err != nil {
-			return nil, err
-		}
-		return started.Update, nil
+		return orEmpty(started).Update, err
 	})
 }
 

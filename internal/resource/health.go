@@ -126,7 +126,7 @@ func (k Health) Findings(ctx context.Context) ([]api.Finding, error) {
 		return nil, err
 	}
 	var findings []api.Finding
-	if live.Status != ekstypes.ClusterStatusActive || live.Health != nil && len(live.Health.Issues) > 0 {
+	if live.Status != ekstypes.ClusterStatusActive || len(orEmpty(live.Health).Issues) > 0 {
 		findings = append(findings, upgrade.Unhealthy(upgrade.PartControlPlane, *k.name(), "%v", controlPlaneFailure(live)))
 	}
 	for _, addon := range blueprint.EKSAddons() {

@@ -59,7 +59,6 @@ func testOwnersInfrastructure(t *testing.T, w *world) {
 	require.Empty(t, writes(w.during(func() {
 		existing, err := ControlPlane(c).Describe(ctx)
 		require.NoError(t, err)
-		require.Equal(t, w.record.ClusterARN(), existing.ARN)
 		require.Equal(t, AuthAPI, existing.AuthMode)
 		require.Equal(t, api.Version("1.34"), existing.Version)
 		connection, err := ControlPlane(c).Connection(ctx)

@@ -76,16 +76,14 @@ func (k LaunchTemplate) fittingVersions(ctx context.Context, id string, group ap
 	if id == api.KnownAfterApply {
 		return nil, nil
 	}
-	versions, err := recall(k.scope, "versions "+id, func() (versions []ec2types.LaunchTemplateVersion, err error) {
-		err = k.visible(ctx, func() (err error) {
-			versions, err = awscloud.All(ctx,
+	versions, err := recall(k.scope, "versions "+id, func() ([]ec2types.LaunchTemplateVersion, error) {
+		return whenVisible(ctx, k.scope, func() ([]ec2types.LaunchTemplateVersion, error) {
+			return awscloud.All(ctx,
 				ec2.NewDescribeLaunchTemplateVersionsPaginator(k.aws.EC2, &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: &id}),
 				func(page *ec2.DescribeLaunchTemplateVersionsOutput) []ec2types.LaunchTemplateVersion {
 					return page.LaunchTemplateVersions
 				})
-			return err
 		})
-		return versions, err
 	})
 	slices.SortFunc(versions, func(a, b ec2types.LaunchTemplateVersion) int { return cmp.Compare(*a.VersionNumber, *b.VersionNumber) })
 	var fitting []string

@@ -65,7 +65,7 @@ func (k NATGateway) Ensure(ctx context.Context, placed blueprint.NATGateway) (id
 					SubnetId: &placed.Subnet.ID, AllocationId: &placed.AddressID, ClientToken: k.token(resource), TagSpecifications: tags,
 				})
 			})
-			return made.NatGateway, err
+			return orEmpty(made).NatGateway, err
 		})
 	}
 	if err != nil || id == api.KnownAfterApply || isAvailable(nat.live) {

@@ -37,7 +37,10 @@ func TestNATModeAndZonesChange(t *testing.T) {
 	w.requireOneNetwork(t)
 
 	slices.Reverse(w.record.Zones)
-	require.Empty(t, writes(w.during(func() { requireFailure(t, w.run(t, network), api.Refused, "zones can only be added") })))
+	require.Empty(t, writes(w.during(func() {
+		_, err := walk(w.pass(t), t.Context(), cluster.Infrastructure{}, "EnsureVPC", "EnsureSubnets")
+		requireFailure(t, err, api.Refused, "zones can only be added")
+	})))
 }
 
 func TestSomeonesSubnetInTheWay(t *testing.T) {

@@ -39,10 +39,7 @@ func (k NodeGroup) find(ctx context.Context, name string) (live *ekstypes.Nodegr
 	got, err := recall(k.scope, "node group "+name, func() (*eks.DescribeNodegroupOutput, error) {
 		return k.aws.EKS.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: k.name(), NodegroupName: &name})
 	})
-	if err != nil {
-		return nil, false, wrap(awscloud.IgnoreNotFound(err), "reading the node group %s", name)
-	}
-	return got.Nodegroup, true, nil
+	return orEmpty(got).Nodegroup, err == nil, wrap(awscloud.IgnoreNotFound(err), "reading the node group %s", name)
 }
 
 // byOwner lists the names of the node groups in our control plane, by owner.
@@ -101,10 +98,7 @@ func (k NodeGroup) Ensure(ctx context.Context, want blueprint.NodeGroup) error {
 		err = Updates(k).run(ctx, what, strings.Join(differences, "; "), nodeGroupTimeout, func(token *string) (*ekstypes.Update, error) {
 			update.ClusterName, update.NodegroupName, update.ClientRequestToken = k.name(), &name, token
 			started, err := k.aws.EKS.UpdateNodegroupConfig(ctx, &update)
-			if err != nil {
-				return nil, err
-			}
-			return started.Update, nil
+			return orEmpty(started).Update, err
 		})
 	} else if live.Status == ekstypes.NodegroupStatusDegraded {
 		// An update, such as a lower size, may be the cure. With none to make, it is for a person to mend.
@@ -137,10 +131,7 @@ func (k NodeGroup) followLaunchTemplate(ctx context.Context, live *ekstypes.Node
 			// Left out, these would become the cluster's version and its newest image.
 			Version: live.Version, ReleaseVersion: live.ReleaseVersion,
 		})
-		if err != nil {
-			return nil, err
-		}
-		return started.Update, nil
+		return orEmpty(started).Update, err
 	})
 }
 
@@ -207,12 +198,10 @@ func (k NodeGroup) awaitActive(ctx context.Context, name string, live *ekstypes.
 func nodeGroupFailure(live *ekstypes.Nodegroup) error {
 	kind := api.Failed
 	var issues []string
-	if live.Health != nil {
-		for _, issue := range live.Health.Issues {
-			issues = append(issues, fmt.Sprintf("%s: %s", issue.Code, aws.ToString(issue.Message)))
-			if issue.Code == ekstypes.NodegroupIssueCodeInstanceLimitExceeded || strings.Contains(aws.ToString(issue.Message), "LimitExceeded") {
-				kind = api.QuotaExceeded
-			}
+	for _, issue := range orEmpty(live.Health).Issues {
+		issues = append(issues, fmt.Sprintf("%s: %s", issue.Code, aws.ToString(issue.Message)))
+		if issue.Code == ekstypes.NodegroupIssueCodeInstanceLimitExceeded || strings.Contains(aws.ToString(issue.Message), "LimitExceeded") {
+			kind = api.QuotaExceeded
 		}
 	}
 	return api.Errorf(kind, "the node group %s is %s: mend that or change the group, then apply again",
@@ -259,10 +248,7 @@ func (k NodeGroup) Upgrade(ctx context.Context, to blueprint.NodeGroupUpgrade) e
 		started, err := k.aws.EKS.UpdateNodegroupVersion(ctx, &eks.UpdateNodegroupVersionInput{
 			ClusterName: k.name(), NodegroupName: &what.name, Version: version, ClientRequestToken: token,
 		})
-		if err != nil {
-			return nil, err
-		}
-		return started.Update, nil
+		return orEmpty(started).Update, err
 	})
 }
 

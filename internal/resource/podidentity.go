@@ -72,10 +72,7 @@ func (k PodIdentity) find(ctx context.Context, role PodRole) (live *ekstypes.Pod
 	}
 	got, err := k.aws.EKS.DescribePodIdentityAssociation(ctx,
 		&eks.DescribePodIdentityAssociationInput{ClusterName: k.name(), AssociationId: found[0].AssociationId})
-	if err != nil {
-		return nil, false, wrap(awscloud.IgnoreNotFound(err), "reading %s", role.association())
-	}
-	return got.Association, true, nil
+	return orEmpty(got).Association, err == nil, wrap(awscloud.IgnoreNotFound(err), "reading %s", role.association())
 }
 
 // Ensure gives the role to the service account's future pods. For IRSA it has nothing to do.

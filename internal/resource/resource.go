@@ -6,6 +6,7 @@
 package resource
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -92,6 +93,11 @@ func (s *scope) visible(ctx context.Context, call func() error) error {
 	return s.retry(ctx, awscloud.IsNotFound, call)
 }
 
+// whenVisible is [scope.visible] for a call that has a reply.
+func whenVisible[Reply any](ctx context.Context, s *scope, call func() (Reply, error)) (Reply, error) {
+	return awscloud.RetryWhileLagging(ctx, func(err error) bool { return !s.Dry && awscloud.IsNotFound(err) }, call)
+}
+
 func errOf[T any](_ T, err error) error { return err }
 
 func notOurs(what thing) error {
@@ -116,3 +122,6 @@ func lookAgain(err error, codes ...string) error {
 	}
 	return err
 }
+
+// orEmpty lets a field be taken from what may be nil, such as the reply of a call that has failed.
+func orEmpty[Reply any](reply *Reply) *Reply { return cmp.Or(reply, new(Reply)) }

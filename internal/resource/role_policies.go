@@ -23,14 +23,11 @@ func (k Role) attachedPolicies(ctx context.Context, name string) ([]iamtypes.Att
 		func(page *iam.ListAttachedRolePoliciesOutput) []iamtypes.AttachedPolicy { return page.AttachedPolicies })
 }
 
-func (k Role) ensureManagedPolicies(ctx context.Context, name string, policies []string) error {
+func (k Role) ensureManagedPolicies(ctx context.Context, name string, policies []string) (err error) {
 	what := thing{blueprint.KindRole, name}
 	var attached []iamtypes.AttachedPolicy
 	if len(policies) > 0 && !k.toCome(what) {
-		if err := k.visible(ctx, func() (err error) {
-			attached, err = k.attachedPolicies(ctx, name)
-			return err
-		}); err != nil {
+		if attached, err = whenVisible(ctx, k.scope, func() ([]iamtypes.AttachedPolicy, error) { return k.attachedPolicies(ctx, name) }); err != nil {
 			return wrap(err, "listing the policies of %s", name)
 		}
 	}

@@ -45,7 +45,7 @@ func (k RouteTable) Ensure(ctx context.Context, routes blueprint.RouteTable) err
 			made, err := whenVisible(ctx, k.scope, func() (*ec2.CreateRouteTableOutput, error) {
 				return k.aws.EC2.CreateRouteTable(ctx, &ec2.CreateRouteTableInput{VpcId: &routes.VPCID, ClientToken: k.token(resource), TagSpecifications: tags})
 			})
-			return made.RouteTable, err
+			return orEmpty(made).RouteTable, err
 		})
 	}
 	if err == nil {

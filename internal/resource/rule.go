@@ -93,20 +93,13 @@ func toEventTags(tags cluster.Tags) []eventtypes.Tag {
 // targets needs no paging: a rule has five targets at most.
 func (k Rule) targets(ctx context.Context, name string) ([]eventtypes.Target, error) {
 	got, err := k.aws.Events.ListTargetsByRule(ctx, &eventbridge.ListTargetsByRuleInput{Rule: &name})
-	if err != nil {
-		return nil, wrap(err, "listing the targets of the rule %s", name)
-	}
-	return got.Targets, nil
+	return orEmpty(got).Targets, wrap(err, "listing the targets of the rule %s", name)
 }
 
 func (k Rule) ensureTarget(ctx context.Context, name string) error {
 	what := thing{blueprint.KindRule, name}
 	if !k.toCome(what) {
-		var targets []eventtypes.Target
-		err := k.visible(ctx, func() (err error) {
-			targets, err = k.targets(ctx, name)
-			return err
-		})
+		targets, err := whenVisible(ctx, k.scope, func() ([]eventtypes.Target, error) { return k.targets(ctx, name) })
 		if err != nil || slices.ContainsFunc(targets, func(target eventtypes.Target) bool { return aws.ToString(target.Arn) == Queue(k).arn() }) {
 			return err
 		}

@@ -114,7 +114,7 @@ func (k Subnet) ensureOne(ctx context.Context, vpcID string, plan subnetPlan, fo
 		made, err := whenVisible(ctx, k.scope, func() (*ec2.CreateSubnetOutput, error) {
 			return k.aws.EC2.CreateSubnet(ctx, &ec2.CreateSubnetInput{VpcId: &vpcID, AvailabilityZone: &plan.zone, CidrBlock: new(plan.cidr.String()), TagSpecifications: tags})
 		})
-		return made.Subnet, lookAgain(err, "InvalidSubnet.Conflict")
+		return orEmpty(made).Subnet, lookAgain(err, "InvalidSubnet.Conflict")
 	})
 }
 

@@ -57,10 +57,7 @@ func updateScope(target thing) (nodeGroup, addon *string) {
 func (k Updates) describe(ctx context.Context, target thing, id *string) (*ekstypes.Update, error) {
 	nodeGroup, addon := updateScope(target)
 	got, err := k.aws.EKS.DescribeUpdate(ctx, &eks.DescribeUpdateInput{Name: k.name(), NodegroupName: nodeGroup, AddonName: addon, UpdateId: id})
-	if err != nil {
-		return nil, err
-	}
-	return got.Update, nil
+	return orEmpty(got).Update, err
 }
 
 func (k Updates) follow(ctx context.Context, target thing, what string, id *string, timeout time.Duration) error {

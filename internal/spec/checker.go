@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/spec/suggest"
 )
 
 const (
@@ -83,7 +84,7 @@ func (c *checker) choice(field, value string, choices []string) {
 	if slices.Contains(choices, value) {
 		return
 	}
-	if meant := Suggest(value, choices); meant != "" {
+	if meant := suggest.Closest(value, choices); meant != "" {
 		c.add(field, "%.80q is not known; did you mean %q?", value, meant)
 		return
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/spec/suggest"
 )
 
 // decoder fills the api types from a tree. Unlike encoding/json it goes on
@@ -136,7 +137,7 @@ func (d *decoder) unknownField(path string, in, key *node, structType reflect.Ty
 	names := fieldNames(structType)
 	meant := nestedField(structType, key.text)
 	if meant == "" {
-		meant = Suggest(key.text, names)
+		meant = suggest.Closest(key.text, names)
 	}
 	if meant == "" {
 		d.fail(child(path, key.text), key.line, "unknown field; the fields here are %s", strings.Join(names, ", "))

@@ -15,6 +15,7 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/spec"
+	"github.com/slipway-eks/slipway/internal/spec/suggest"
 )
 
 const minimal = "name: demo\naws: {region: us-east-1}\n"
@@ -195,7 +196,7 @@ func TestSuggest(t *testing.T) {
 		"nmae": "name", "node_groups": "nodeGroups", "NODEPOOL": "nodePools", "minSize": "min", "x": "", "colour": "", "": "",
 		"ｍｉｎ": "min", "クラスター": "",
 	} {
-		assert.Equal(t, want, spec.Suggest(word, []string{"name", "nodeGroups", "nodePools", "min"}), word)
+		assert.Equal(t, want, suggest.Closest(word, []string{"name", "nodeGroups", "nodePools", "min"}), word)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/spec/suggest"
 )
 
 // maxReleaseLength is Helm's bound on a release's name.
@@ -39,7 +40,7 @@ func addonWarnings(spec api.Spec, catalog []string) []api.Problem {
 			continue
 		}
 		message := fmt.Sprintf("%q is not a built-in addon and names no chart, so the worker's configuration must add it", addon.Name)
-		if meant := Suggest(addon.Name, known); meant != "" {
+		if meant := suggest.Closest(addon.Name, known); meant != "" {
 			message += fmt.Sprintf("; did you mean %q?", meant)
 		}
 		warnings = append(warnings, api.Problem{Field: item("addons", i) + ".name", Message: message})

@@ -4,7 +4,6 @@ package steps
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 
 	"github.com/slipway-eks/slipway/internal/blueprint"
@@ -20,25 +19,21 @@ func Actions() (names []blueprint.ActionName) {
 	return names
 }
 
-// Do carries out one step, and returns its value.
+// Do carries out one step, and returns its value. The action must be one of [Actions].
 func Do(ctx context.Context, job incluster.Job, action blueprint.ActionName, params json.RawMessage) (value json.RawMessage, err error) {
-	if handler, found := find(job.Handlers(), action); found {
+	if handler := find(job.Handlers(), action); handler != nil {
 		return handler.Do(ctx, params)
 	}
 	err = job.InAWS(ctx, func(target resource.Cluster) error {
-		handler, found := find(target.Handlers(), action)
-		if !found {
-			return fmt.Errorf("the action %s has no handler", action)
-		}
-		value, err = handler.Do(ctx, params)
+		value, err = find(target.Handlers(), action).Do(ctx, params)
 		return err
 	})
 	return value, err
 }
 
-func find(handlers []blueprint.Handler, action blueprint.ActionName) (blueprint.Handler, bool) {
+func find(handlers []blueprint.Handler, action blueprint.ActionName) *blueprint.Handler {
 	if at := slices.IndexFunc(handlers, func(handler blueprint.Handler) bool { return handler.Action == action }); at >= 0 {
-		return handlers[at], true
+		return &handlers[at]
 	}
-	return blueprint.Handler{}, false
+	return nil
 }

@@ -31,14 +31,6 @@ const (
 // kindRule goes with the group that it names.
 const kindRule cluster.Kind = "security group rule"
 
-// Kinds lists every kind, each before those that it holds on to.
-func Kinds() []cluster.Kind {
-	return []cluster.Kind{
-		blueprint.KindInstance, blueprint.KindLaunchTemplate, blueprint.KindInstanceProfile, blueprint.KindRecord, blueprint.KindBalancer, blueprint.KindClassicBalancer,
-		blueprint.KindTargetGroup, blueprint.KindInterface, blueprint.KindSecurityGroup, blueprint.KindVolume,
-	}
-}
-
 // Sweeper acts on one cluster for one step. It is not safe for concurrent use.
 type Sweeper struct {
 	// Evidence is brought up to date by each listing.

@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -12,6 +14,8 @@ import (
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/route53"
 	route53types "github.com/aws/aws-sdk-go-v2/service/route53/types"
 	"github.com/stretchr/testify/assert"
@@ -21,6 +25,7 @@ import (
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/blueprint"
 	"github.com/slipway-eks/slipway/internal/cluster"
+	"github.com/slipway-eks/slipway/internal/iampolicy"
 	"github.com/slipway-eks/slipway/internal/sandbox"
 	"github.com/slipway-eks/slipway/internal/spec"
 	"github.com/slipway-eks/slipway/test/harness"
@@ -71,6 +76,16 @@ func (w world) furnish(example api.Spec) api.Spec {
 	}
 	if example.AWS.RoleARN != "" {
 		example.AWS.RoleARN = w.trustingRole("slipway", w, "")
+	}
+	for _, principal := range slices.Concat(example.Access.Admin, example.Access.Editor) {
+		harness.Must(w.IAM().CreateRole(ctx, &iam.CreateRoleInput{
+			RoleName: new(path.Base(principal)), AssumeRolePolicyDocument: new(iampolicy.TrustPrincipals(nil).String()),
+		}))(t)
+	}
+	if example.Protected() {
+		t.Cleanup(func() {
+			harness.Must(w.EKS().UpdateClusterConfig(context.Background(), &eks.UpdateClusterConfigInput{Name: &example.Name, DeletionProtection: new(false)}))(t)
+		})
 	}
 	for _, zone := range example.DNS.Zones {
 		input := &route53.CreateHostedZoneInput{Name: &zone.Name, CallerReference: &zone.Name}
@@ -142,7 +157,7 @@ func (w world) requirePlanIsApply(example api.Spec) {
 	written, madeInAWS := w.objectsOf(example, status.ID), map[cluster.Kind]int{}
 	for _, record := range example.DNS.Records {
 		zone := harness.Must(w.Route53().ListHostedZones(w.Context(), &route53.ListHostedZonesInput{}))(t).HostedZones[0]
-		w.awaitRecord(filepath.Base(*zone.Id), record.Name+" "+record.Type, record.Values[0])
+		w.awaitRecord(path.Base(*zone.Id), record.Name+" "+record.Type, record.Values[0])
 		written = append(written, record.Type+" record "+record.Name)
 	}
 	for _, call := range w.Calls()[earlier:] {
@@ -172,10 +187,7 @@ func (w world) objectsOf(example api.Spec, id string) (objects []string) {
 		ref = sandbox.ClusterRef{Name: strings.TrimSuffix(example.KubeContext, "-"+w.ID) + "-" + w.ID}
 	}
 	owner := w.OwnerOf(ref)
-	var kinds []string
-	for kind := range strings.FieldsSeq(owner.Kubectl("api-resources", "--verbs=list,create", "-o", "name")) {
-		kinds = append(kinds, kind)
-	}
+	kinds := strings.Fields(owner.Kubectl("api-resources", "--verbs=list,create", "-o", "name"))
 	listed := harness.Decode[metav1.PartialObjectMetadataList](w.t, owner.Kubectl("get", "-A", "-o", "json", "-l", api.KeyClusterID+"="+id, strings.Join(kinds, ",")))
 	for _, object := range listed.Items {
 		name := strings.TrimPrefix(object.Namespace+"/"+object.Name, "/")
