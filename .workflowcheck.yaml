@@ -3,4 +3,5 @@ decls:
   fmt.Fprintf: false
   fmt.Appendf: false
   encoding/json.Marshal: false
+  encoding/json.Unmarshal: false
   github.com/slipway-eks/slipway/internal/cluster.DecodeWhole: false
