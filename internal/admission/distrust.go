@@ -49,6 +49,8 @@ func distrustAddon(instance cluster.Addon, catalog addon.Catalog) cluster.Addon 
 func anchor(stored, trusted cluster.Stored) cluster.Stored {
 	record, known := &stored.Desired.Record, trusted.Desired.Record
 	record.Partition, record.UID = known.Partition, known.UID
+	// An older revision may give rights that a later one took away.
+	record.Revision = max(record.Revision, known.Revision)
 	record.Spec.Name, record.Spec.Mode, record.Spec.KubeContext = known.Spec.Name, known.Spec.Mode, known.Spec.KubeContext
 	tags := record.Spec.AWS.Tags
 	record.Spec.AWS = known.Spec.AWS

@@ -33,7 +33,7 @@ type Handler struct {
 	Do     func(ctx context.Context, params json.RawMessage) (value json.RawMessage, err error)
 }
 
-// Gives makes a function the handler of an action.
+// Gives makes a function the handler of an action, as in Gives(EnsureSubnets, subnets.Ensure).
 func Gives[Params, Value any](action Action[Params, Value], do func(context.Context, Params) (Value, error)) Handler {
 	return Handler{ActionName(action), func(ctx context.Context, encoded json.RawMessage) (json.RawMessage, error) {
 		var params Params

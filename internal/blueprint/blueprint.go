@@ -53,7 +53,7 @@ func start(record cluster.Record, found cluster.Infrastructure) *Blueprint {
 	return &Blueprint{Found: found, record: record, ids: map[string]string{}, makers: map[string]steps{}}
 }
 
-// draft is a step before it has its place.
+// draft is a step that is not yet added to a blueprint.
 type draft struct {
 	Step
 	parts []cluster.Part

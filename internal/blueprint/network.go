@@ -92,7 +92,9 @@ func (b *Blueprint) addNetwork(preflight steps) (private SubnetIDs, routes steps
 			address := cluster.AddressResource(zone)
 			placed := NATGateway{Subnet: cluster.Subnet{ID: public[i], Zone: zone}, AddressID: ref(address)}
 			nat = cluster.NATResource(zone)
-			b.add(step("Elastic IP in "+zone, EnsureAddress, zone).makes(address), vpc)
+			if binding, _ := Bound(b.record, nat); !binding.Supplied {
+				b.add(step("Elastic IP in "+zone, EnsureAddress, zone).makes(address), vpc)
+			}
 			b.add(step("NAT gateway in "+zone, EnsureNATGateway, placed).makes(nat), gateway)
 		}
 		route("Private routes in "+zone, RouteTable{Name: "private/" + zone, VPCID: vpcID, SubnetIDs: private[i : i+1], NATGatewayID: ref(nat)})

@@ -20,7 +20,7 @@ import (
 // Access gives people their rights: Slipway's IAM roles, its RBAC, and the mappings between them.
 type Access Job
 
-// EnsureRoles makes those roles.
+// EnsureRoles makes the IAM roles of admins, editors and viewers, if the cluster accepts IAM.
 func (j Access) EnsureRoles(ctx context.Context) error {
 	if !cluster.HasAccessRoles(j.record, j.infrastructure) {
 		return nil
@@ -43,8 +43,8 @@ func (j Access) EnsureRBAC(ctx context.Context, ignore []api.DriftRule) error {
 	return j.sync(ctx, api.AddonAWSAuth, objects, access.RBACKinds(), ignore...)
 }
 
-// rbac builds Slipway's RBAC, or only the admins' part. What an earlier detach of this cluster
-// kept for its admins has the same names and rules: it serves as it is, and stays theirs.
+// rbac builds Slipway's RBAC, or only the admins' part. It leaves out the admins' objects that an earlier
+// detach kept: those have the same names and rules, and now belong to the cluster's owners.
 func (j Access) rbac(ctx context.Context, adminsOnly bool) ([]*unstructured.Unstructured, error) {
 	objects, err := access.RBAC(blueprint.BuiltInsOf(j.record.Revision), j.record.Spec.Access.EditorNamespaces)
 	if err != nil {

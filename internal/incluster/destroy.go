@@ -19,7 +19,7 @@ import (
 	"github.com/slipway-eks/slipway/internal/sweep"
 )
 
-// Teardown is a destroy's work, but for what provisioning has made.
+// Teardown holds the steps of a destroy that deal with what the cluster made itself, and the final listing.
 type Teardown Job
 
 const (
@@ -68,7 +68,7 @@ func (j Teardown) ConfirmRemoved(ctx context.Context, known cluster.Teardown) ([
 	return listed.Kept, err
 }
 
-// inventory only warns if the worker may not list a kind that is excused.
+// inventory lists what is left. A kind that the worker may not list is an error, or only a warning if excused says so.
 func (j Teardown) inventory(ctx context.Context, known cluster.Teardown, excused func(cluster.Kind) bool) (listed cluster.Inventory, evidence cluster.Evidence, err error) {
 	err = j.InAWS(ctx, func(target resource.Cluster) (err error) {
 		if listed, err = target.Inventory(ctx); err == nil {

@@ -33,7 +33,7 @@ const (
 	mirrorKeyPrefix = "stored.v"
 	mirrorKey       = mirrorKeyPrefix + "1.json.gz"
 	maxMirrorBytes  = 8 << 20
-	// labelDetached marks the mirror that a managed cluster keeps, to be recovered by. It no longer takes the cluster.
+	// labelDetached marks the mirror that a managed cluster keeps, to be recovered by. Such a mirror does not stop another import.
 	labelDetached = "slipway.dev/detached"
 )
 

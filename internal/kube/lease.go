@@ -62,7 +62,7 @@ func (c *Client) WithLease(ctx context.Context, name string, duration time.Durat
 
 // Resident is a holder that stays for the cluster's life, and keeps its own annotations on the Lease.
 //
-// Nothing retries such a holder quickly, so it waits for a failing API server for the Lease's duration, and makes a
+// Restarting such a holder is slow. So it waits for a failing API server for the Lease's duration, and makes a
 // deleted Lease again. It also trusts the time of renewal that the last holder wrote, to follow a long-dead one at once.
 type Resident interface {
 	// Inspect sees the Lease after each read, whoever holds it. What it changes is written. It may return [ErrSuperseded].

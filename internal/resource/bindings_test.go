@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/blueprint"
 	"github.com/slipway-eks/slipway/internal/cluster"
+	"github.com/slipway-eks/slipway/internal/iampolicy"
 )
 
 func bindingsOf[T any](t *testing.T, kind ec2Kind[T]) (bindings []cluster.Binding) {
@@ -71,13 +72,17 @@ func TestSuppliedBindingsAreUsedAndNeverWrittenTo(t *testing.T) {
 	// Not even the cluster's own tags make it the cluster's.
 	require.NoError(t, w.aws.TagEC2(t.Context(), *address.AllocationId, w.record.TagsFor(cluster.AddressResource("us-east-1z"))))
 	roleARN := w.foreignRole(t, "/", "their-nodes")
+	w.foreignRole(t, "/", "their-pods")
 	w.record.Bindings = []cluster.Binding{
 		{Kind: blueprint.KindAddress, Resource: cluster.AddressResource("us-east-1a"), ID: *address.AllocationId, Supplied: true},
 		{Kind: blueprint.KindRole, Resource: cluster.RoleResource(cluster.PurposeNode), ID: "their-nodes", Supplied: true},
+		{Kind: blueprint.KindRole, Resource: cluster.RoleResource("addon-keda"), ID: "their-pods", Supplied: true},
 	}
 	require.Equal(t, roleARN, w.record.RoleARN(cluster.PurposeNode))
 	calls := w.during(func() {
 		w.converge(t, networkAndNodeRole)
+		pods := PodRole{Addon: "keda", Policy: iampolicy.TrustPod("arn", "keda", "keda")}
+		require.NoError(t, PodIdentity(w.pass(t)).EnsureRole(t.Context(), pods))
 		nats, err := natGateways(w.pass(t).scope).owned(t.Context())
 		require.NoError(t, err)
 		require.Equal(t, address.AllocationId, nats[0].live.NatGatewayAddresses[0].AllocationId)
@@ -92,5 +97,6 @@ func TestSuppliedBindingsAreUsedAndNeverWrittenTo(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, cluster.Inventory{Kept: []api.Resource{
 		{Kind: "Elastic IP", ID: *address.AllocationId, Reason: "yours"}, {Kind: "IAM role", ID: "their-nodes", Reason: "yours"},
+		{Kind: "IAM role", ID: "their-pods", Reason: "yours"},
 	}}, inventory)
 }

@@ -263,7 +263,11 @@ func (k NodeGroup) RemoveOld(ctx context.Context) error {
 	if err := cmp.Or(groupsErr, templatesErr); err != nil {
 		return err
 	}
-	oldGroups := slices.DeleteFunc(groups, func(name string) bool { return slices.Contains(names, name) })
+	oldGroups := slices.DeleteFunc(groups, func(name string) bool {
+		// A group that is bound has its maker's name, which the spec never gives.
+		_, bound := k.binding(blueprint.KindNodeGroup, name)
+		return bound || slices.Contains(names, name)
+	})
 	return Cluster(k).removeInOrder(ctx, map[cluster.Kind][]string{blueprint.KindNodeGroup: oldGroups, blueprint.KindLaunchTemplate: oldTemplates})
 }
 

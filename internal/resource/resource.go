@@ -51,6 +51,11 @@ func (s *scope) binding(kind cluster.Kind, id string) (cluster.Binding, bool) {
 	return cluster.Binding{}, false
 }
 
+func (s *scope) supplied(kind cluster.Kind, id string) bool {
+	binding, _ := s.binding(kind, id)
+	return binding.Supplied
+}
+
 // owns is the one test of whether a resource may be changed and deleted. A binding never takes one from another cluster.
 func (s *scope) owns(kind cluster.Kind, id string, tags cluster.Tags) bool {
 	if binding, bound := s.binding(kind, id); bound && (binding.Supplied || tags[api.KeyClusterID] == "") {

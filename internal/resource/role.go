@@ -125,7 +125,7 @@ func (k Role) removeOwn(ctx context.Context, purpose string) error {
 func (k Role) ensure(ctx context.Context, want role) error {
 	name := k.record.RoleName(want.purpose)
 	tags := k.record.TagsFor(cluster.RoleResource(want.purpose))
-	if binding, _ := k.binding(blueprint.KindRole, name); binding.Supplied {
+	if k.supplied(blueprint.KindRole, name) {
 		return nil
 	}
 	got, err := k.get(ctx, name)

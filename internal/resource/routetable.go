@@ -105,7 +105,7 @@ func associationOf(subnetID string, tables []routeTable) (routeTable, *string) {
 
 func (k RouteTable) ensureAssociation(ctx context.Context, what thing, tableID, subnetID string, tables []routeTable) error {
 	current, association := associationOf(subnetID, tables)
-	if association != nil && current.id == tableID {
+	if association != nil && current.id == tableID || k.supplied(blueprint.KindSubnet, subnetID) {
 		return nil
 	}
 	return k.update(what, "associate its subnets", func() error {

@@ -21,13 +21,16 @@ import (
 // What would stop one addon is a finding, and the others are still compared.
 func Compare(ctx context.Context, deployer incluster.Deployer, stored cluster.Stored) (cluster.Comparison, cluster.Infrastructure, error) {
 	record := stored.Desired.Record
-	w := &walk{job: deployer.DryJob(record, stored.Infrastructure), failed: map[string]bool{}}
+	w := &walk{job: deployer.DryJob(record, stored.Infrastructure)}
 	w.warnOfOthersUpgrade(ctx, record)
 	base := blueprint.Build(cluster.Mirrored{Desired: stored.Desired}, stored.Infrastructure)
 	err := w.through(ctx, base)
 	reached := slices.ContainsFunc(base.Steps, func(step blueprint.Step) bool {
 		return step.Subject == blueprint.SubjectReachability && step.State == blueprint.Done
 	})
+	if !reached && !w.failed[blueprint.SubjectReachability] {
+		w.find(blueprint.SubjectReachability, api.FindingWarning, "the addons were not compared, since that needs the API server")
+	}
 	for _, removal := range stored.Removals {
 		if reached && err == nil {
 			err = w.through(ctx, blueprint.Remove(record, base.Found, removal))
@@ -46,7 +49,7 @@ func Compare(ctx context.Context, deployer incluster.Deployer, stored cluster.St
 type walk struct {
 	cluster.Comparison
 	job incluster.Job
-	// failed holds the subjects that have their finding. A second failure mostly follows from the first.
+	// failed holds the subjects of this blueprint that have their finding. A second failure mostly follows from the first.
 	failed map[string]bool
 }
 
@@ -71,12 +74,13 @@ func (w *walk) find(subject string, level api.FindingLevel, message string) {
 
 // through takes the steps in their order, which is one in which they could run.
 func (w *walk) through(ctx context.Context, b *blueprint.Blueprint) (err error) {
+	w.failed = map[string]bool{}
 	for i := range b.Steps {
 		switch step := &b.Steps[i]; {
 		case !b.Gate(i).Open():
 			step.State = blueprint.Undone
 		case blueprint.CheckUnclaimed.Is(*step):
-			step.State = blueprint.Done // It is itself a dry run of the steps after it.
+			step.State = blueprint.Done // It looks for conflicts by running the later steps dry, which this walk does anyway.
 		default:
 			if step.State, err = w.judge(*step, w.take(ctx, b, *step)); err != nil {
 				return err
@@ -106,7 +110,8 @@ func (w *walk) judge(step blueprint.Step, err error) (blueprint.State, error) {
 	if !typed || failure.Type == api.CredentialsUnavailable {
 		return blueprint.Done, err
 	}
-	if !w.failed[step.Subject] {
+	first := !w.failed[step.Subject]
+	if first {
 		// Only a conflict is sure to stay. A missing Secret, say, may come from an addon before this one.
 		level := api.FindingWarning
 		if failure.Type == api.Conflict {
@@ -118,7 +123,10 @@ func (w *walk) judge(step blueprint.Step, err error) (blueprint.State, error) {
 	if step.Subject != blueprint.SubjectInfrastructure && step.Subject != blueprint.SubjectReachability {
 		return blueprint.Done, nil
 	}
-	w.Fault = cmp.Or(w.Fault, failure)
+	// The infrastructure's first fault is the likelier cause of an API server that cannot be reached.
+	if w.Fault == nil || step.Subject == blueprint.SubjectInfrastructure && first {
+		w.Fault = failure
+	}
 	switch unhealthy := slices.Contains([]api.ErrorType{api.Failed, api.NotReady, api.QuotaExceeded}, failure.Type); {
 	case step.Subject == blueprint.SubjectInfrastructure && !unhealthy:
 		return blueprint.Undone, failure

@@ -72,6 +72,10 @@ func TestWhatAFailureDoesToAPlan(t *testing.T) {
 		assert.Equal(t, []api.Finding{{Check: row.subject, Level: row.want.level, Message: "first"}}, w.Findings, row)
 		assert.Equal(t, row.want, outcome{state, row.want.level, w.Fault != nil, err != nil}, row)
 	}
+	both := &walk{failed: map[string]bool{}}
+	_, _ = both.judge(blueprint.Step{Subject: reachability}, api.Errorf(api.Unavailable, "no answer"))
+	_, _ = both.judge(blueprint.Step{Subject: infrastructure}, api.Errorf(api.Failed, "degraded"))
+	assert.Equal(t, "degraded", both.Fault.Message)
 	for _, failure := range []error{errors.New("a lost reply"), api.Errorf(api.CredentialsUnavailable, "expired")} {
 		_, err := (&walk{}).judge(blueprint.Step{Subject: "keda"}, failure)
 		assert.Equal(t, failure, err, "Temporal tries again")

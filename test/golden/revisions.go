@@ -31,7 +31,7 @@ func Revisions(t *testing.T, label string, render func(cluster.Record) map[strin
 			Add(t, set, "builtins", label, rendered)
 		}
 		stored, err := os.ReadFile(path)
-		require.NoError(t, err, "a new revision needs `make golden`")
+		require.NoError(t, err, "a new revision needs `make golden SET=NAME`")
 		assert.Equal(t, withoutNulls(decode(t, stored)), withoutNulls(decode(t, rendered)),
 			"drift repair would change every cluster of revision %d: make the change in a new revision", record.Revision)
 	}
