@@ -32,7 +32,27 @@ type RecordSet struct {
 	Alias Alias `json:"alias,omitzero"`
 	// SetID tells apart the sets of one name and type that a routing policy chooses between.
 	SetID string `json:"setId,omitempty"`
+	// Routing is that policy. It is zero for one that Slipway does not know.
+	Routing Routing `json:"routing,omitzero"`
 }
+
+// Routing says when the cloud answers with one of several sets.
+type Routing struct {
+	Policy Policy `json:"policy,omitempty"`
+	// Weight is a weighted set's share of the answers.
+	Weight        int64  `json:"weight,omitempty"`
+	HealthCheckID string `json:"healthCheckId,omitempty"`
+}
+
+// Policy is a set's part in a routing policy.
+type Policy string
+
+// The policies. A secondary set answers while the primary is unhealthy.
+const (
+	Weighted  Policy = "WEIGHTED"
+	Primary   Policy = "PRIMARY"
+	Secondary Policy = "SECONDARY"
+)
 
 // Alias has the cloud answer with another name's addresses.
 type Alias struct {
@@ -59,7 +79,7 @@ type Refusal struct {
 
 // Same reports whether two sets answer alike, however they are spelt.
 func (s RecordSet) Same(other RecordSet) bool {
-	return s.Name == other.Name && s.Type == other.Type && s.SetID == other.SetID && s.TTL == other.TTL &&
+	return s.Name == other.Name && s.Type == other.Type && s.SetID == other.SetID && s.Routing == other.Routing && s.TTL == other.TTL &&
 		s.Alias.plain() == other.Alias.plain() && slices.Equal(s.plainValues(), other.plainValues())
 }
 

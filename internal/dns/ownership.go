@@ -70,5 +70,5 @@ func claimFor(set cloud.RecordSet, owner, source string) cloud.RecordSet {
 		text += "," + resourceLabel + "=" + source
 	}
 	name := claimPrefix + strings.ToLower(claimedType(set)) + "." + set.Name
-	return cloud.RecordSet{Name: name, Type: typeTXT, TTL: defaultTTL, Values: []string{quoteText(text)}}
+	return cloud.RecordSet{Name: name, Type: typeTXT, TTL: defaultTTL, Values: []string{quoteText(text)}, SetID: set.SetID, Routing: set.Routing}
 }

@@ -42,13 +42,25 @@ func Plan(clusterID string, listing []cloud.RecordSet, wishes []Wish, authority 
 			}
 		}
 	}
+	everywhere := map[string]bool{}
 	for _, wish := range wishes {
-		wished[wish.Name] = append(wished[wish.Name], wish)
+		if wish.Name == "" {
+			everywhere[wish.Source] = true
+		} else {
+			wished[wish.Name] = append(wished[wish.Name], wish)
+		}
+	}
+	for name := range wished {
+		for _, claim := range zone.claims[name] {
+			if everywhere[claim.Source] && !slices.ContainsFunc(wished[name], func(wish Wish) bool { return wish.Source == claim.Source }) {
+				wished[name] = append(wished[name], Wish{Name: name, Source: claim.Source, AsItIs: true})
+			}
+		}
 	}
 	var changes []cloud.RecordChange
 	var conflicts []Conflict
 	for _, name := range slices.Sorted(maps.Keys(wished)) {
-		p := namePlan{zone: zone, clusterID: clusterID, name: name, authority: authority(name)}
+		p := namePlan{zone: zone, clusterID: clusterID, name: name, authority: authority(name), holders: map[string]string{}}
 		p.plan(wished[name])
 		if !sameSets(p.have, p.want) {
 			changes = append(changes, cloud.RecordChange{Name: name, Delete: p.have, Create: p.want})
@@ -72,8 +84,8 @@ type namePlan struct {
 
 	// have and want include the ownership records. foreign is all else at the name.
 	have, want, foreign []cloud.RecordSet
-	// holder is the Service or Ingress that has the name now.
-	holder    string
+	// holders are the Services and Ingresses that have the name now, by their sets' ids.
+	holders   map[string]string
 	conflicts []Conflict
 }
 
@@ -81,8 +93,8 @@ func (p *namePlan) plan(wishes []Wish) {
 	var fromSpec, fromObjects []Wish
 	keep := false
 	for _, wish := range wishes {
-		if wish.AsItIs {
-			wish.Sets = p.heldBy(wish.Source)
+		if held := p.heldBy(wish.Source); wish.AsItIs || wish.KeepsRouting && len(held) > 0 && held[0].SetID != "" {
+			wish.Sets = held
 		}
 		switch {
 		case wish.Source == "":
@@ -101,8 +113,8 @@ func (p *namePlan) plan(wishes []Wish) {
 	for _, wish := range fromSpec {
 		p.grant(wish, SpecOwner(p.clusterID), clash)
 	}
-	if len(fromObjects) > 0 && (p.authority == Publish || p.authority == Maintain && p.holder != "") {
-		p.grantOne(fromObjects)
+	if p.authority == Publish || p.authority == Maintain && len(p.holders) > 0 {
+		p.grantToObjects(fromObjects)
 	}
 }
 
@@ -112,10 +124,10 @@ func (p *namePlan) heldBy(source string) []cloud.RecordSet {
 	})
 }
 
-// mayChange leaves out what only ExternalDNS makes, although it carries the cluster's id: routing policies and other sources.
+// mayChange leaves out what only ExternalDNS makes, although it carries the cluster's id: other routing policies and other sources.
 func (p *namePlan) mayChange(claim Claim) bool {
 	fromObject := strings.HasPrefix(claim.Source, "service/") || strings.HasPrefix(claim.Source, "ingress/")
-	return claim.Record.SetID == "" &&
+	return (claim.Record.SetID == "" || claim.Record.Routing.Policy != "") &&
 		(claim.Owner == SpecOwner(p.clusterID) || claim.Owner == p.clusterID && fromObject && p.authority != HandsOff)
 }
 
@@ -124,7 +136,9 @@ func (p *namePlan) sort() {
 	claims := p.zone.claims[p.name]
 	for _, claim := range claims {
 		if p.mayChange(claim) {
-			p.have, p.holder = append(p.have, claim.Record), cmp.Or(p.holder, claim.Source)
+			if p.have = append(p.have, claim.Record); claim.Source != "" {
+				p.holders[claim.Record.SetID] = cmp.Or(p.holders[claim.Record.SetID], claim.Source)
+			}
 		}
 	}
 	for _, set := range p.zone.sets[p.name] {
@@ -139,23 +153,60 @@ func (p *namePlan) sort() {
 	}
 }
 
-// grantOne lets the holder keep the name. Others may ask for it too, as long as they ask for the same.
-func (p *namePlan) grantOne(wishes []Wish) {
-	slices.SortFunc(wishes, func(a, b Wish) int { return cmp.Compare(a.Source, b.Source) })
-	winner := wishes[max(0, slices.IndexFunc(wishes, func(wish Wish) bool { return wish.Source == p.holder }))]
-	for _, other := range wishes {
-		if !sameSets(other.Sets, winner.Sets) {
-			p.refuse(other, "%s has that name, for another target", winner.Source)
+// grantToObjects gives each set id to one source, and the plain name counts as one id. A holder keeps what it has.
+// Others may ask for that too, as long as they ask for the same.
+func (p *namePlan) grantToObjects(wishes []Wish) {
+	rank := func(wish Wish) int {
+		switch held := p.heldBy(wish.Source); {
+		case p.holders[wish.Sets[0].SetID] == wish.Source && (len(held) == 0 || held[0].Routing.Policy == wish.Sets[0].Routing.Policy):
+			return 0
+		case len(held) > 0:
+			return 1
+		default:
+			return 2
 		}
 	}
-	specHasIt := slices.ContainsFunc(p.want, isAddress)
-	// Half of a name is of no use, and would split its traffic between two owners.
-	p.grant(winner, p.clusterID, func(a, b cloud.RecordSet) bool { return clash(a, b) || isAddress(b) && (p.holder == "" || specHasIt) })
+	slices.SortFunc(wishes, func(a, b Wish) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Source, b.Source)) })
+	winners := map[string]Wish{}
+	for _, wish := range wishes {
+		winner, taken := winners[wish.Sets[0].SetID]
+		if !taken && p.grantToObject(wish) {
+			winners[wish.Sets[0].SetID] = wish
+			continue
+		}
+		if taken && !sameSets(wish.Sets, winner.Sets) {
+			p.refuse(wish, "%s has that name, for another target", winner.Source)
+		} else if taken {
+			continue
+		}
+		// A change of routing that cannot be made must not cost a source the records that it has.
+		if held := p.heldBy(wish.Source); len(held) > 0 && (held[0].SetID != wish.Sets[0].SetID || held[0].Routing.Policy != wish.Sets[0].Routing.Policy) {
+			if wish.Sets = held; p.grantToObject(wish) {
+				winners[held[0].SetID] = wish
+			}
+		}
+	}
+}
+
+// grantToObject reports whether the source got anything. Half of a name is of no use, and would split its traffic between two owners.
+func (p *namePlan) grantToObject(wish Wish) bool {
+	before, alone := len(p.want), len(p.holders) == 0 || slices.ContainsFunc(p.want, isAddress)
+	p.grant(wish, p.clusterID, func(a, b cloud.RecordSet) bool { return clash(a, b) || alone && isAddress(b) && !share(a, b) })
+	if granted := (len(p.want) - before) / 2; granted < len(wish.Sets) && wish.Sets[0].SetID != "" {
+		p.want = p.want[:before]
+	}
+	return len(p.want) > before
 }
 
 func (p *namePlan) grant(wish Wish, owner string, excludes func(wanted, present cloud.RecordSet) bool) {
 	granted := slices.DeleteFunc(slices.Clone(p.want), func(set cloud.RecordSet) bool { return set.Name != p.name })
 	for _, set := range wish.Sets {
+		// Route53 gives weighted sets the TTL that was written last, so two clusters would overrule each other for ever.
+		for _, other := range slices.Concat(granted, p.foreign) {
+			if set.Routing.Policy == cloud.Weighted && share(set, other) && other.Type == set.Type && set.TTL > 0 && other.TTL > 0 {
+				set.TTL = other.TTL
+			}
+		}
 		claim := claimFor(set, owner, wish.Source)
 		inTheWay := func(present cloud.RecordSet) bool { return excludes(set, present) }
 		takesTheClaimsPlace := func(present cloud.RecordSet) bool {
@@ -164,13 +215,19 @@ func (p *namePlan) grant(wish Wish, owner string, excludes func(wanted, present 
 		if at := slices.IndexFunc(p.foreign, inTheWay); at >= 0 {
 			p.refuse(wish, "the zone has a record of type %s there that %s", p.foreign[at].Type, p.whose(p.foreign[at]))
 		} else if at := slices.IndexFunc(granted, inTheWay); at >= 0 {
-			p.refuse(wish, "the spec's dns.records has a record of type %s there", granted[at].Type)
+			p.refuse(wish, "%s has a record of type %s there", p.grantee(granted[at]), granted[at].Type)
 		} else if slices.ContainsFunc(p.zone.sets[claim.Name], takesTheClaimsPlace) {
 			p.refuse(wish, "the record %s gives that name to someone else", claim.Name)
 		} else {
 			p.want = append(p.want, set, claim)
 		}
 	}
+}
+
+// grantee says who has been given a set, whose claim follows it.
+func (p *namePlan) grantee(set cloud.RecordSet) string {
+	claim, _ := ParseClaim(p.want[slices.IndexFunc(p.want, set.Same)+1])
+	return cmp.Or(claim.Source, "the spec's dns.records")
 }
 
 func (p *namePlan) whose(set cloud.RecordSet) string {

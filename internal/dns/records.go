@@ -30,7 +30,10 @@ type Wish struct {
 	// Sets is empty for a source whose addresses only ExternalDNS can work out. What that has published then stays.
 	Sets []cloud.RecordSet
 	// AsItIs stands for Sets. It asks for what the source has at the name now, if anything.
+	// Without a name, it asks for that at every name which the source does not wish for otherwise.
 	AsItIs bool
+	// KeepsRouting is AsItIs, but only if what the source has is part of a routing policy.
+	KeepsRouting bool
 }
 
 // SpecWish is one of the spec's dns.records.
@@ -101,7 +104,14 @@ func isAddress(set cloud.RecordSet) bool {
 
 // clash reports whether two sets cannot be at one name.
 func clash(a, b cloud.RecordSet) bool {
-	return a.Type == b.Type || a.Type == typeCNAME || b.Type == typeCNAME
+	return !share(a, b) && (a.Type == b.Type || a.Type == typeCNAME || b.Type == typeCNAME)
+}
+
+// share reports whether two sets are different parts of one routing policy.
+func share(a, b cloud.RecordSet) bool {
+	partners := map[cloud.Policy]cloud.Policy{cloud.Weighted: cloud.Weighted, cloud.Primary: cloud.Secondary, cloud.Secondary: cloud.Primary}
+	partner, routed := partners[a.Routing.Policy]
+	return routed && b.Routing.Policy == partner && a.SetID != b.SetID && (a.Type == typeCNAME) == (b.Type == typeCNAME)
 }
 
 func sameSets(a, b []cloud.RecordSet) bool {

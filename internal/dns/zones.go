@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/cloud"
 	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
@@ -65,4 +66,15 @@ func CheckRecords(records []api.Record, zones []cluster.HostedZone) []api.Proble
 		}
 	}
 	return problems
+}
+
+// Delegation returns the name of the NS record that hides a name from resolvers, or "" if the zone answers for it.
+func Delegation(zone cluster.HostedZone, listing cloud.Zone, name string) (delegated string) {
+	for ; name != zone.Name && cluster.InDomain(name, zone.Name); _, name, _ = strings.Cut(name, ".") {
+		// A resolver follows the one that is nearest to the zone's own name.
+		if _, found := listing[cloud.RecordKey{Name: name, Type: "NS"}]; found {
+			delegated = name
+		}
+	}
+	return delegated
 }

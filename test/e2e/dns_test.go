@@ -3,14 +3,17 @@ package e2e
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/route53"
 	route53types "github.com/aws/aws-sdk-go-v2/service/route53/types"
 	"github.com/stretchr/testify/require"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/dns"
 	"github.com/slipway-eks/slipway/internal/sandbox/awsfront"
 	"github.com/slipway-eks/slipway/test/harness"
 )
@@ -96,6 +99,21 @@ func TestDNSPublishesOnlyItsOwnAndHandsOverToExternalDNS(t *testing.T) {
 	w.awaitRecord(zone, "late.example.com CNAME", "origin.example.net")
 	require.Equal(t, changes+1, w.Count("ChangeResourceRecordSets"), "no other record was touched")
 	owner.AwaitEvent("late", "DNSPublished", "late.example.com")
+
+	t.Log("a published name becomes weighted, and then a primary")
+	routing := func() (parts []string) {
+		for _, set := range harness.Must(w.Route53().ListResourceRecordSets(w.Context(), &route53.ListResourceRecordSetsInput{HostedZoneId: &zone}))(t).ResourceRecordSets {
+			if strings.HasSuffix(*set.Name, "late.example.com.") {
+				parts = append(parts, fmt.Sprint(aws.ToString(set.SetIdentifier), " ", aws.ToInt64(set.Weight), " ", set.Failover))
+			}
+		}
+		return parts
+	}
+	for _, change := range [][]string{{"blue 100 ", "set-identifier=blue", "aws-weight=100"}, {"blue 0 PRIMARY", "aws-weight-", "aws-failover=PRIMARY"}} {
+		owner.Kubectl("annotate", "ingress", "late", dns.AnnotationPrefix+change[1], dns.AnnotationPrefix+change[2])
+		w.Eventually("the record and its claim are "+change[0], func() bool { return slices.Equal(routing(), []string{change[0], change[0]}) })
+		require.Empty(t, w.WritesDuring(w.awaitTwoListings), "a second pass")
+	}
 
 	owner.Kubectl("delete", "ingress", "shop")
 	w.awaitRecord(zone, "*.example.com A", "")

@@ -159,6 +159,12 @@ func FromRoute53(stored route53types.ResourceRecordSet) cloud.RecordSet {
 	for _, record := range stored.ResourceRecords {
 		set.Values = append(set.Values, aws.ToString(record.Value))
 	}
+	if set.Routing.Policy = cloud.Policy(stored.Failover); stored.Weight != nil {
+		set.Routing = cloud.Routing{Policy: cloud.Weighted, Weight: *stored.Weight}
+	}
+	if set.Routing.Policy != "" {
+		set.Routing.HealthCheckID = aws.ToString(stored.HealthCheckId)
+	}
 	if alias := stored.AliasTarget; alias != nil {
 		set.Alias = cloud.Alias{Hostname: plainName(alias.DNSName), Zone: aws.ToString(alias.HostedZoneId), ChecksHealth: alias.EvaluateTargetHealth}
 	}
@@ -167,6 +173,15 @@ func FromRoute53(stored route53types.ResourceRecordSet) cloud.RecordSet {
 
 func toRoute53(set cloud.RecordSet) *route53types.ResourceRecordSet {
 	stored := &route53types.ResourceRecordSet{Name: &set.Name, Type: route53types.RRType(set.Type)}
+	switch set.Routing.Policy {
+	case cloud.Weighted:
+		stored.SetIdentifier, stored.Weight = &set.SetID, &set.Routing.Weight
+	case cloud.Primary, cloud.Secondary:
+		stored.SetIdentifier, stored.Failover = &set.SetID, route53types.ResourceRecordSetFailover(set.Routing.Policy)
+	}
+	if set.Routing.HealthCheckID != "" {
+		stored.HealthCheckId = &set.Routing.HealthCheckID
+	}
 	if alias := set.Alias; alias.Hostname != "" {
 		stored.AliasTarget = &route53types.AliasTarget{DNSName: &alias.Hostname, HostedZoneId: &alias.Zone, EvaluateTargetHealth: alias.ChecksHealth}
 		return stored

@@ -113,16 +113,22 @@ func noting[Object any, Pointer interface {
 		}
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		if delete(d.sources, was.id); len(is.names) > 0 {
+		if delete(d.sources, was.id); len(is.names) > 0 || is.doubtful {
 			d.sources[is.id] = watched{is, Pointer(after)}
 		}
 		if reflect.DeepEqual(was, is) {
 			return
 		}
+		// A doubtful source may have had records in any zone.
+		var woken []cluster.HostedZone
+		if was.hidesNames(d.Zones) {
+			woken = slices.Clone(d.Zones)
+		}
 		for _, asked := range slices.Concat(was.names, is.names) {
-			for _, zone := range dns.ZonesFor(asked.name, d.Zones) {
-				d.queue.Add(zone)
-			}
+			woken = append(woken, dns.ZonesFor(asked.name, d.Zones)...)
+		}
+		for _, zone := range woken {
+			d.queue.Add(zone)
 		}
 		if after != nil {
 			for _, problem := range d.problemsOf(is, Pointer(after).GetAnnotations()) {

@@ -2,6 +2,7 @@ package dnssync
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"net/netip"
 	"slices"
@@ -14,18 +15,34 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/slipway-eks/slipway/internal/cloud"
 	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/dns"
+	"github.com/slipway-eks/slipway/internal/spec/suggest"
 )
 
 // source is what one Service or Ingress asks for.
 type source struct {
 	// id is as ExternalDNS writes it in ownership records.
-	id    string
-	names []request
-	ttl   int64
+	id      string
+	names   []request
+	ttl     int64
+	setID   string
+	routing cloud.Routing
+	// frozen says that its routing or its target cannot be read, so all its records stay as they are.
+	frozen bool
+	// unnamedSet says that it has a routing policy's settings, but no set-identifier.
+	unnamedSet bool
+	// doubtful says that a mistake may hide a name which it has had, so it loses none.
+	doubtful bool
 	// problems are what is wrong with the object, whatever the zones hold.
 	problems []string
+}
+
+// hidesNames is also true if every name that the source gives for DNS is outside the zones, as after a slip in the domain.
+func (s source) hidesNames(zones []cluster.HostedZone) bool {
+	annotated := slices.DeleteFunc(slices.Clone(s.names), func(asked request) bool { return !asked.annotated })
+	return s.doubtful || len(annotated) > 0 && !slices.ContainsFunc(annotated, func(asked request) bool { return len(dns.ZonesFor(asked.name, zones)) > 0 })
 }
 
 // request is one name.
@@ -59,18 +76,34 @@ func (a annotations) list(name string) []string {
 	return strings.FieldsFunc(a[name], func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }
 
+// ownController is the value of the annotation controller that means ExternalDNS, and so Slipway.
+const ownController = "dns-controller"
+
 // newSource is false for an object that is not to be published from here.
 func newSource(id string, given annotations) (source, bool) {
 	s := source{id: id}
-	if controller, named := given["controller"]; named && controller != "dns-controller" {
+	if controller, named := given["controller"]; named && controller != ownController {
+		if s.doubtful = suggest.Closest(controller, []string{ownController}) != ""; s.doubtful {
+			s.problems = append(s.problems, fmt.Sprintf("the controller %.80q is not %s, so the records stay as they are", controller, ownController))
+		}
 		return s, false
 	}
-	for name := range given {
-		if !slices.Contains([]string{"hostname", "internal-hostname", "target", "ttl", "controller", "ingress-hostname-source"}, name) {
+	naming := []string{"hostname", "internal-hostname", "ingress-hostname-source"}
+	routing := []string{"aws-weight", "aws-failover", "aws-health-check-id"}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		switch {
+		case slices.Contains(routing, name) && given["set-identifier"] == "":
+			s.unnamedSet, s.problems = true, append(s.problems, fmt.Sprintf("the annotation %s counts only with a set-identifier", dns.AnnotationPrefix+name))
+		case !slices.Contains(slices.Concat(naming, routing, []string{"target", "ttl", "controller", "set-identifier"}), name):
+			s.doubtful = s.doubtful || suggest.Closest(name, naming) != ""
+			s.frozen = s.frozen || suggest.Closest(name, []string{"target"}) != ""
 			s.problems = append(s.problems, fmt.Sprintf("the annotation %s is not supported without the external-dns addon", dns.AnnotationPrefix+name))
 		}
 	}
-	slices.Sort(s.problems)
+	var problem string
+	if s.setID, s.routing, problem = routingOf(given); problem != "" {
+		s.frozen, s.problems = true, append(s.problems, problem+", so the records stay as they are")
+	}
 	if text, set := given["ttl"]; set {
 		seconds, err := strconv.ParseInt(text, 10, 64)
 		if duration, notOne := time.ParseDuration(text); notOne == nil {
@@ -82,8 +115,7 @@ func newSource(id string, given annotations) (source, bool) {
 			s.ttl = seconds
 		}
 	}
-	// A plain record would shut out the other sets of a routing policy.
-	return s, given["set-identifier"] == ""
+	return s, true
 }
 
 func serviceSource(service *corev1.Service) source {
@@ -173,7 +205,7 @@ func (s *source) ask(names []string, each request) {
 		switch each.name = cluster.CanonicalDomain(text); {
 		case text == "" || slices.ContainsFunc(s.names, func(earlier request) bool { return earlier.name == each.name }):
 		case !isDomain(strings.TrimPrefix(each.name, "*.")):
-			s.problems = append(s.problems, fmt.Sprintf("%.80q is not a host name", text))
+			s.doubtful, s.problems = true, append(s.problems, fmt.Sprintf("%.80q is not a host name", text))
 		default:
 			s.names = append(s.names, each)
 		}

@@ -25,8 +25,14 @@ func parse[Object any](t *testing.T, text string) *Object {
 func summary(s source) string {
 	var parts []string
 	for _, asked := range s.names {
-		for _, set := range asked.target.Sets(asked.name, s.ttl) {
-			parts = append(parts, fmt.Sprint(set.Name, " ", set.TTL, " ", set.Type, " ", set.Values))
+		for _, set := range s.sets(asked) {
+			text := fmt.Sprint(set.Name, " ", set.TTL, " ", set.Type, " ", set.Values)
+			if set.SetID != "" {
+				text += fmt.Sprint(" ", set.SetID, " ", set.Routing)
+			}
+			if !s.frozen {
+				parts = append(parts, text)
+			}
 		}
 	}
 	return strings.Join(append(parts, s.problems...), "; ")
@@ -42,7 +48,9 @@ func TestWhatAServiceAsksFor(t *testing.T) {
 		{"new/hostname: a.b", "spec: {type: ExternalName, externalName: x.y.}", "a.b 300 CNAME [x.y]"},
 		{"new/hostname: a.b", "spec: {type: LoadBalancer}", ""},
 		{"new/hostname: a.b, new/controller: another", balancer, ""},
-		{"new/hostname: a.b, new/set-identifier: blue", balancer, "the annotation " + dns.AnnotationPrefix + "set-identifier is not supported without the external-dns addon"},
+		{"new/hostname: a.b, new/set-identifier: blue", balancer, "set-identifier needs either aws-weight or aws-failover, so the records stay as they are"},
+		{"new/hostname: a.b, new/set-identifier: blue, old/aws-weight: '0'", balancer, "a.b 300 CNAME [lb.example.net] blue {WEIGHTED 0 }"},
+		{"new/hostname: a.b, new/set-identifier: b, new/aws-failover: secondary, new/aws-health-check-id: h", balancer, "a.b 300 CNAME [lb.example.net] b {SECONDARY 0 h}"},
 		{"new/hostname: 'a..b, a.*.b'", balancer, `"a..b" is not a host name; "a.*.b" is not a host name`},
 		{"new/hostname: a.b, new/ttl: '0', new/target: 'x/y'", "spec: {type: LoadBalancer}",
 			`the ttl "0" is neither seconds nor a duration such as 5m, so the default is used; the target "x/y" is neither an address nor a host name, so the records stay as they are`},

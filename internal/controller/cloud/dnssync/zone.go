@@ -65,7 +65,7 @@ func (z *zoneSync) sync(ctx context.Context) error {
 		z.listing = nil
 		troubles = append(troubles, fmt.Sprintf("the zone %s is not kept: %v", z.zone.Name, err))
 		for _, wish := range wishes {
-			if wish.Source != "" && api.TypeOf(err) != "" {
+			if wish.Source != "" && wish.Name != "" && api.TypeOf(err) != "" {
 				conflicts = append(conflicts, dns.Conflict{Name: wish.Name, Source: wish.Source, Reason: err.Error()})
 			}
 		}
@@ -90,6 +90,9 @@ func (z *zoneSync) wishes(ctx context.Context, sources []watched, left func(stri
 		}
 	}
 	for _, s := range sources {
+		if s.hidesNames(z.Zones) && slices.Contains(z.Zones, z.zone) {
+			wishes = append(wishes, dns.Wish{Source: s.id, AsItIs: true})
+		}
 		for _, asked := range s.names {
 			if !here(asked.name) || left(asked.name) == dns.HandsOff {
 				continue
@@ -100,8 +103,8 @@ func (z *zoneSync) wishes(ctx context.Context, sources []watched, left func(stri
 					return nil, err
 				}
 			}
-			if sets := asked.target.Sets(asked.name, s.ttl); len(sets) > 0 || asked.beyondUs || asked.mistyped {
-				wishes = append(wishes, dns.Wish{Name: asked.name, Source: s.id, Sets: sets, AsItIs: asked.mistyped})
+			if sets, asItIs := s.sets(asked), asked.mistyped || s.frozen; len(sets) > 0 || asked.beyondUs || asItIs {
+				wishes = append(wishes, dns.Wish{Name: asked.name, Source: s.id, Sets: sets, AsItIs: asItIs, KeepsRouting: s.unnamedSet})
 			}
 		}
 	}
@@ -155,6 +158,9 @@ func (z *zoneSync) publish(ctx context.Context, wishes []dns.Wish, left func(str
 		if reason := refused[wish.Name]; reason != "" {
 			conflicts = append(conflicts, dns.Conflict{Name: wish.Name, Source: wish.Source, Reason: reason})
 			delete(unasked, wish.Name)
+		} else if delegated := dns.Delegation(z.zone, z.listing, wish.Name); delegated != "" {
+			reason := "no resolver will find it, since the NS record of " + delegated + " delegates that domain to other servers"
+			conflicts = append(conflicts, dns.Conflict{Name: wish.Name, Source: wish.Source, Reason: reason})
 		}
 	}
 	for name, reason := range unasked {
@@ -164,10 +170,14 @@ func (z *zoneSync) publish(ctx context.Context, wishes []dns.Wish, left func(str
 }
 
 func (z *zoneSync) announce(change cloud.RecordChange, objects map[string]runtime.Object) {
+	if dns.Delegation(z.zone, z.listing, change.Name) != "" {
+		return
+	}
+	told := map[string]bool{}
 	for _, set := range change.Create {
-		if claim, ok := dns.ParseClaim(set); ok && objects[claim.Source] != nil {
+		if claim, ok := dns.ParseClaim(set); ok && objects[claim.Source] != nil && !told[claim.Source] {
 			z.Note(objects[claim.Source], reasonPublished, "%s is in the %s zone %s", change.Name, z.zone.Visibility, z.zone.Name)
-			return
+			told[claim.Source] = true
 		}
 	}
 }

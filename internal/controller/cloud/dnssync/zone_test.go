@@ -2,6 +2,7 @@ package dnssync
 
 import (
 	"context"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,9 +27,19 @@ func newZoneSync(provider cloud.DNS) *zoneSync {
 // pass publishes Services, each given as its name, its host name and its target.
 func pass(t *testing.T, z *zoneSync, services ...[3]string) []dns.Conflict {
 	t.Helper()
-	var sources []watched
+	annotated := map[string]string{}
 	for _, each := range services {
-		text := "{metadata: {name: " + each[0] + ", annotations: {new/hostname: " + each[1] + ", new/target: '" + each[2] + "'}}}"
+		annotated[each[0]] = "new/hostname: " + each[1] + ", new/target: '" + each[2] + "'"
+	}
+	return publishAnnotated(t, z, annotated)
+}
+
+// publishAnnotated takes each Service's annotations by its name.
+func publishAnnotated(t *testing.T, z *zoneSync, services map[string]string) []dns.Conflict {
+	t.Helper()
+	var sources []watched
+	for name, annotations := range services {
+		text := "{metadata: {name: " + name + ", annotations: {" + annotations + "}}}"
 		sources = append(sources, watched{source: serviceSource(parse[corev1.Service](t, text))})
 	}
 	all := func(string) dns.Authority { return dns.Publish }
@@ -84,4 +95,54 @@ func TestARefusedRecordCostsOtherChangesNothing(t *testing.T) {
 	require.Equal(t, 2, provider.asked, "the next listing tries it again")
 	pass(t, z, [3]string{"bad", "bad.example.com", "192.0.2.2"})
 	require.Greater(t, provider.asked, 2, "and so does a new target")
+}
+
+func TestNoMistakeRemovesALiveRecord(t *testing.T) {
+	const plain = "new/hostname: shop.example.com, new/target: 192.0.2.1"
+	const weighted = plain + ", new/set-identifier: blue, new/aws-weight: '10'"
+	mistakes := [][2]string{
+		{"shop.example.com", "shop..example.com"}, {"example.com", "exmaple.com"}, {"new/hostname", "new/hostnme"}, {"new/target", "new/taget"},
+		{"new/target", "new/controller: dns-controler, new/target"},
+	}
+	for live, slips := range map[string][][2]string{
+		plain: append([][2]string{
+			{"new/target", "new/set-identifier: blue, new/target"}, {"new/target", "new/set-identifier: blue, new/aws-region: us-east-1, new/target"},
+			{"new/target", "new/aws-weight: '5', new/target"},
+		}, mistakes...),
+		weighted: append([][2]string{
+			{"'10'", "ten"}, {"'10'", "'256'"}, {"aws-weight", "aws-wieght"}, {"set-identifier", "set-identifer"}, {"blue", strings.Repeat("b", 129)},
+			{"aws-weight: '10'", "aws-failover: first"}, {"aws-weight", "aws-failover: PRIMARY, new/aws-weight"},
+		}, mistakes...),
+	} {
+		for _, slip := range slips {
+			provider := &memory.DNS{}
+			z, mistaken := newZoneSync(provider), strings.Replace(live, slip[0], slip[1], 1)
+			publishAnnotated(t, z, map[string]string{"shop": live})
+			require.Len(t, z.listing, 2)
+			publishAnnotated(t, z, map[string]string{"shop": mistaken})
+			require.Equal(t, 1, provider.Calls("Apply"), mistaken)
+			require.NotEmpty(t, z.problemsOf(serviceSource(parse[corev1.Service](t, "{metadata: {annotations: {"+mistaken+"}}}")), nil), mistaken)
+
+			publishAnnotated(t, z, map[string]string{"shop": "new/controller: another, " + live})
+			require.Empty(t, z.listing, "what is meant still removes it")
+		}
+	}
+}
+
+func TestANameBelowADelegationIsReported(t *testing.T) {
+	provider := &memory.DNS{}
+	z := newZoneSync(provider)
+	for _, name := range []string{"example.com", "team.example.com", "eu.team.example.com"} {
+		_, err := provider.Apply(t.Context(), z.zone, []cloud.RecordChange{{Name: name, Create: []cloud.RecordSet{{Name: name, Type: "NS", Values: []string{"ns.example.net"}}}}})
+		require.NoError(t, err)
+	}
+	for name, hidden := range map[string]bool{"app.eu.team.example.com": true, "team.example.com": true, "steam.example.com": false, "example.com": false} {
+		conflicts := pass(t, z, [3]string{"app", name, "192.0.2.1"})
+		if !hidden {
+			require.Empty(t, conflicts, name)
+			continue
+		}
+		require.Len(t, conflicts, 1, name)
+		require.Contains(t, conflicts[0].Reason, "the NS record of team.example.com")
+	}
 }
