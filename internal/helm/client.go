@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"errors"
 	"io"
 	"slices"
 	"strings"
@@ -40,12 +41,30 @@ func (c *kubeClient) Update(original, target helmkube.ResourceList, force bool) 
 
 // UpdateThreeWayMerge patches the objects of target, and deletes the baseline's others.
 func (c *kubeClient) UpdateThreeWayMerge(original, target helmkube.ResourceList, force bool) (*helmkube.Result, error) {
-	baseline, err := c.baseline(original, target)
-	if err != nil {
-		c.session.failures.note(err)
+	s := c.session
+	failed := func(err error) (*helmkube.Result, error) {
+		s.failures.note(err)
 		return &helmkube.Result{}, err
 	}
-	return c.Client.UpdateThreeWayMerge(baseline, target, force)
+	baseline, err := c.baseline(original, target)
+	if err != nil {
+		return failed(err)
+	}
+	own, err := s.correctPatches(objectsOf(baseline), objectsOf(target))
+	if err != nil {
+		return failed(err)
+	}
+	helms := func(info *resource.Info) bool { return own[idOf(info)] == nil }
+	result, err := c.Client.UpdateThreeWayMerge(baseline.Filter(helms), target.Filter(helms), force)
+	if err != nil {
+		return result, err
+	}
+	for _, write := range own {
+		if err := s.cluster.MergePatch(s.ctx, write.live, write.patch); err != nil {
+			return failed(err)
+		}
+	}
+	return result, nil
 }
 
 // baseline corrects Helm's idea of what the release has in the cluster.
@@ -83,11 +102,24 @@ func (c *kubeClient) baseline(original, target helmkube.ResourceList) (helmkube.
 	spared := map[kube.ID]bool{}
 	for _, live := range obsolete {
 		// No rollback could bring data back, so only a purge deletes it.
-		spared[kube.IDOf(live)] = releaseOf(live) != s.want.id() || holdsData(live) || wasAdopted(live) && !contains(deployed, live)
+		spared[kube.IDOf(live)] = releaseOf(live) != s.want.id() || holdsData(live) || kube.GroupKind(live) == "PersistentVolume" ||
+			wasAdopted(live) && !contains(deployed, live)
 	}
-	return slices.Concat(original, added).Filter(func(info *resource.Info) bool {
-		return !spared[kube.ID{Kind: info.Mapping.GroupVersionKind.GroupKind(), Namespace: info.Namespace, Name: info.Name}]
-	}), nil
+	doomed := slices.DeleteFunc(obsolete, func(live *unstructured.Unstructured) bool { return spared[kube.IDOf(live)] })
+	return slices.Concat(original, added).Filter(func(info *resource.Info) bool { return !spared[idOf(info)] }), s.keepClaimsOf(doomed)
+}
+
+// keepClaimsOf lets claims outlive their StatefulSets. They get the addon's labels, by which its deletion finds them.
+func (s *session) keepClaimsOf(doomed []*unstructured.Unstructured) error {
+	claims, err := s.cluster.RetainClaims(s.ctx, doomed)
+	for _, claim := range claims {
+		err = errors.Join(err, s.cluster.Label(s.ctx, claim, s.want.Owner))
+	}
+	return err
+}
+
+func idOf(info *resource.Info) kube.ID {
+	return kube.ID{Kind: info.Mapping.GroupVersionKind.GroupKind(), Namespace: info.Namespace, Name: info.Name}
 }
 
 // Wait waits only if the revision depends on it, or if a hook follows, which may need the workloads.

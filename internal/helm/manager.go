@@ -4,6 +4,7 @@
 package helm
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -37,14 +38,14 @@ type Release struct {
 	// Values is a JSON object, or empty. It replaces the previous revision's values.
 	Values json.RawMessage
 	Owner  kube.Owner
-	// Timeout bounds each wait, for CRDs and for hooks. The default is five minutes.
+	// Timeout bounds each wait that ReadyTimeout does not. The default is five minutes.
 	Timeout time.Duration
 	// Adopt takes over existing objects, and a release of this name, unless they
 	// belong to another addon of the same cluster. No failure deletes them.
 	Adopt bool
 	// Secrets are texts among the values that no error, log or plan may show.
 	Secrets []string
-	// ReadyTimeout, if set, is how long Ensure waits for the release's objects. An
+	// ReadyTimeout, if set, is how long Ensure waits for each hook and for the release's objects. An
 	// upgrade that fails or is not ready by then is rolled back, if an earlier
 	// revision was good. A first install stays as it is.
 	ReadyTimeout time.Duration
@@ -149,6 +150,8 @@ type target struct {
 	Release
 	values map[string]any
 }
+
+func (r Release) waitTimeout() time.Duration { return cmp.Or(r.ReadyTimeout, r.Timeout) }
 
 func (r Release) id() releaseName { return releaseName{namespace: r.Namespace, name: r.Name} }
 

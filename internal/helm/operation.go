@@ -141,21 +141,21 @@ func (o *operation) act(ctx context.Context, session *session, how verb) (*relea
 	if how == verbInstall {
 		install := action.NewInstall(session.config)
 		install.ReleaseName, install.Namespace = o.want.Name, o.want.Namespace
-		install.Labels, install.Timeout = labels, o.want.Timeout
+		install.Labels, install.Timeout = labels, o.want.waitTimeout()
 		install.PostRenderer, install.TakeOwnership = guard, true
 		install.Replace = true
 		install.SkipCRDs = true
 		install.Wait = true // kubeClient.Wait decides whether to wait.
-		return install.Run(chart, o.want.values)
+		return install.Run(chart, o.want.chartValues())
 	}
 	upgrade := action.NewUpgrade(session.config)
 	upgrade.Namespace = o.want.Namespace
-	upgrade.Labels, upgrade.Timeout = labels, o.want.Timeout
+	upgrade.Labels, upgrade.Timeout = labels, o.want.waitTimeout()
 	upgrade.PostRenderer, upgrade.TakeOwnership = guard, true
 	upgrade.ResetValues = true
 	upgrade.MaxHistory = maxHistory
 	upgrade.Wait = true
-	return upgrade.Run(o.want.Name, chart, o.want.values)
+	return upgrade.Run(o.want.Name, chart, o.want.chartValues())
 }
 
 // applyCRDs applies the chart's crds folders, which Helm would never update.
@@ -172,8 +172,8 @@ func (o *operation) applyCRDs(ctx context.Context, how verb, last *release.Relea
 	adopting := last != nil && kube.OwnerOf(last.Labels) != o.want.Owner
 	ours := func(live *unstructured.Unstructured) bool {
 		owner := kube.OwnerOf(live.GetLabels())
-		// A CRD that a release holds as a template is left to that release.
-		return releaseOf(live) == releaseName{} && (owner == o.want.Owner || adopting && owner.ClusterID != o.want.Owner.ClusterID)
+		// A CRD that another release holds as a template is left to it. This one may have moved its own to the folder.
+		return releaseOf(live) == o.want.id() || releaseOf(live) == releaseName{} && (owner == o.want.Owner || adopting && owner.ClusterID != o.want.Owner.ClusterID)
 	}
 	changes, err := o.cluster.ApplyCRDs(ctx, o.want.Owner, crds, ours, o.want.Timeout)
 	if how == verbUpgrade {

@@ -96,7 +96,7 @@ func (o *operation) preview(ctx context.Context, upgrade bool) ([]string, error)
 		manifest = text
 		return rendered
 	})
-	if _, err := install.Run(chart, o.want.values); err != nil && !errors.Is(err, rendered) {
+	if _, err := install.Run(chart, o.want.chartValues()); err != nil && !errors.Is(err, rendered) {
 		return nil, session.explain(err)
 	}
 	objects, err := manifestObjects(ctx, o.cluster, manifest, o.want.Namespace)

@@ -1,7 +1,6 @@
 package helm
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -35,7 +34,7 @@ func (o *operation) waitReady(ctx context.Context, objects []*unstructured.Unstr
 	if err := o.cluster.ReplaceStuckPods(ctx, objects); err != nil {
 		return err
 	}
-	return o.cluster.WaitReady(ctx, objects, cmp.Or(o.want.ReadyTimeout, o.want.Timeout))
+	return o.cluster.WaitReady(ctx, objects, o.want.waitTimeout())
 }
 
 // await waits for the deployed revision. Nothing depends on the result but the
@@ -64,7 +63,7 @@ func (o *operation) rollBack(ctx context.Context, good *release.Release, cause e
 	session, err := newSession(ctx, o.cluster, back, o.logger)
 	if err == nil {
 		rollback := action.NewRollback(session.config)
-		rollback.Version, rollback.MaxHistory, rollback.Timeout = good.Version, maxHistory, o.want.Timeout
+		rollback.Version, rollback.MaxHistory, rollback.Timeout = good.Version, maxHistory, o.want.waitTimeout()
 		if err = rollback.Run(o.want.Name); err != nil {
 			err = session.explain(err)
 		}

@@ -61,7 +61,18 @@ func (u *uninstall) takeInventory(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	strays, err := u.inCRDFolders(ctx)
+	if err != nil {
+		return err
+	}
 	u.seen = map[kube.ID]bool{}
+	for _, live := range strays {
+		if u.purge {
+			u.decide(live)
+		} else {
+			u.keep(live, "it came with the chart's CRDs, and may guard them")
+		}
+	}
 	for _, live := range slices.Concat(existing, crds, nearClaims, keptClaims) {
 		holder, labelled := releaseOf(live), kube.OwnerOf(live.GetLabels()) == u.want.Owner
 		switch {
@@ -76,6 +87,24 @@ func (u *uninstall) takeInventory(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// inCRDFolders returns the addon's objects from the chart's crds folder that are no CRDs.
+func (u *uninstall) inCRDFolders(ctx context.Context) ([]*unstructured.Unstructured, error) {
+	var listed []*unstructured.Unstructured
+	for _, revision := range u.history {
+		objects, err := crdFolder(revision)
+		if err != nil {
+			return nil, err
+		}
+		for _, object := range objects {
+			if !kube.IsCRD(object) && !contains(listed, object) {
+				listed = append(listed, object)
+			}
+		}
+	}
+	existing, err := readLive(ctx, u.cluster, listed)
+	return slices.DeleteFunc(existing, func(live *unstructured.Unstructured) bool { return kube.OwnerOf(live.GetLabels()) != u.want.Owner }), err
 }
 
 // decide chooses what becomes of one of the addon's objects.

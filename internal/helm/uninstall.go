@@ -33,6 +33,8 @@ type Removal struct {
 	// Purge also deletes the addon's CRDs, with all their instances, and its volume
 	// claims, including those that an earlier uninstall kept.
 	Purge bool
+	// HookTimeout bounds the wait for each hook. The default is five minutes.
+	HookTimeout time.Duration
 }
 
 // Uninstall removes a release, and waits until its objects have gone. It keeps
@@ -41,7 +43,7 @@ type Removal struct {
 // A release that is not the owner's is left whole, and listed as kept.
 // It may be cancelled, killed or run twice at once: the next call carries on.
 func (m *Manager) Uninstall(ctx context.Context, cluster *kube.Client, removal Removal) (changes []string, kept []api.Resource, err error) {
-	want := target{Release: Release{Name: removal.Name, Namespace: removal.Namespace, Owner: removal.Owner, Timeout: defaultTimeout}}
+	want := target{Release: Release{Name: removal.Name, Namespace: removal.Namespace, Owner: removal.Owner, Timeout: defaultTimeout, ReadyTimeout: removal.HookTimeout}}
 	if err := want.validateIdentity(); err != nil {
 		return nil, nil, want.failure(err)
 	}
@@ -183,7 +185,7 @@ func (u *uninstall) runHooks(ctx context.Context, event release.HookEvent) error
 		return fmt.Errorf("preparing its %s hooks: %w", event, err)
 	}
 	hooks := action.NewUninstall(session.config)
-	hooks.Timeout = want.Timeout
+	hooks.Timeout = want.waitTimeout()
 	if _, err := hooks.Run(want.Name); err != nil {
 		return reworded(session.explain(err), fmt.Sprintf("its %s hook failed: %s: mend that, or run `helm uninstall %s --namespace %s --no-hooks`, which also deletes the CRDs and claims among the chart's templates",
 			event, session.redact(err.Error()), want.Name, want.Namespace))

@@ -53,6 +53,16 @@ func (w *world) find(text string) *unstructured.Unstructured {
 	return live
 }
 
+// ownedClaim waits for a claim that is to go with its StatefulSet.
+func (w *world) ownedClaim(name string) *unstructured.Unstructured {
+	w.t.Helper()
+	require.EventuallyWithT(w.t, func(c *assert.CollectT) {
+		live, err := w.cluster.Find(w.t.Context(), w.object(claim(name)))
+		assert.True(c, err == nil && live != nil && len(live.GetOwnerReferences()) > 0)
+	}, patience, tick)
+	return w.find(claim(name))
+}
+
 // createAsUser makes objects that are no addon's.
 func (w *world) createAsUser(text string) {
 	w.t.Helper()
@@ -81,10 +91,7 @@ func TestUninstallKeepsDataUntilItIsPurged(t *testing.T) {
 	})
 	w.ensure(want)
 	w.createAsUser(usersWidget)
-	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		live, err := w.cluster.Find(t.Context(), w.object(claim("data-db-0")))
-		assert.True(c, err == nil && live != nil && len(live.GetOwnerReferences()) > 0)
-	}, patience, tick, "the set's claim is to go with the set")
+	w.ownedClaim("data-db-0")
 
 	data := []string{
 		"CustomResourceDefinition gadgets." + w.namespace + ".example.com", "CustomResourceDefinition widgets." + w.namespace + ".example.com",

@@ -115,15 +115,20 @@ func (w Watched) Contents(ctx context.Context, cluster *kube.Client, head Head) 
 		object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{labelManagedBy: "Helm", LabelWatched: w.Owner.ClusterID}))
 		object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{annotationReleaseName: w.Name, annotationReleaseNamespace: w.Namespace}))
 	}
+	contents.CRDs, err = crdFolder(revision)
+	return contents, err
+}
+
+func crdFolder(revision *release.Release) (objects []*unstructured.Unstructured, err error) {
 	if revision.Chart == nil {
-		return contents, nil
+		return nil, nil
 	}
 	for _, file := range revision.Chart.CRDObjects() {
-		crds, err := kube.ParseManifest(string(file.File.Data))
+		parsed, err := kube.ParseManifest(string(file.File.Data))
 		if err != nil {
-			return Contents{}, prefixed(file.Name, err)
+			return nil, prefixed(file.Name, err)
 		}
-		contents.CRDs = append(contents.CRDs, crds...)
+		objects = append(objects, parsed...)
 	}
-	return contents, nil
+	return objects, nil
 }

@@ -154,6 +154,7 @@ func (j Addons) uninstall(ctx context.Context, removal helm.Removal) error {
 	if err != nil {
 		return err
 	}
+	removal.HookTimeout = j.deployer.ReadyTimeout
 	done, kept, err := j.deployer.Helm.Uninstall(ctx, client, removal)
 	j.Done, j.Kept = append(j.Done, done...), append(j.Kept, kept...)
 	return err

@@ -79,11 +79,17 @@ func (c *Client) patch(ctx context.Context, live *unstructured.Unstructured, met
 	if spec != nil {
 		fields["spec"] = spec
 	}
+	patch, err := json.Marshal(fields)
+	if err != nil {
+		return err
+	}
+	return c.MergePatch(ctx, live, patch)
+}
+
+// MergePatch sends a JSON merge patch, which replaces each list that it names.
+func (c *Client) MergePatch(ctx context.Context, live *unstructured.Unstructured, patch []byte) error {
 	return c.onExisting(ctx, "updating", live, func(resource dynamic.ResourceInterface) error {
-		patch, err := json.Marshal(fields)
-		if err == nil {
-			_, err = resource.Patch(ctx, live.GetName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: FieldManager})
-		}
+		_, err := resource.Patch(ctx, live.GetName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: FieldManager})
 		return err
 	})
 }

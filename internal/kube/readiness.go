@@ -1,7 +1,15 @@
 package kube
 
 import (
+	"context"
 	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -51,11 +59,64 @@ func readiness(live *unstructured.Unstructured) verdict {
 	if err != nil {
 		return verdict{reason: "its status cannot be read: " + err.Error()}
 	}
+	if result.Status == status.InProgressStatus && observed(live) && isAsFarAsItGoes(live) {
+		return verdict{done: true}
+	}
 	return verdict{
 		done:     result.Status == status.CurrentStatus,
 		hopeless: result.Status == status.FailedStatus && GroupKind(live) == kindJob,
 		reason:   result.Message,
 	}
+}
+
+// observed reports whether an object's status is of its latest spec. A Job's does not say.
+func observed(live *unstructured.Unstructured) bool {
+	generation, _, _ := unstructured.NestedInt64(live.Object, "status", "observedGeneration")
+	return generation >= live.GetGeneration() || GroupKind(live) == kindJob
+}
+
+// isAsFarAsItGoes reports whether what an object still lacks is meant to wait, or is within what it tolerates.
+func isAsFarAsItGoes(live *unstructured.Unstructured) bool {
+	flag := func(name string) bool {
+		set, _, _ := unstructured.NestedBool(live.Object, "spec", name)
+		return set
+	}
+	switch GroupKind(live) {
+	case kindDeployment:
+		return flag("paused")
+	case kindJob:
+		return flag("suspend")
+	case kindDaemonSet:
+		var set appsv1.DaemonSet
+		return runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &set) == nil && servesEnoughNodes(set)
+	default:
+		return false
+	}
+}
+
+// servesEnoughNodes lets a DaemonSet lack as many pods as its rollout may take away, so that a dead node does not fail it.
+func servesEnoughNodes(set appsv1.DaemonSet) bool {
+	desired, available, updated := int(set.Status.DesiredNumberScheduled), int(set.Status.NumberAvailable), int(set.Status.UpdatedNumberScheduled)
+	spare := 1
+	if strategy := set.Spec.UpdateStrategy; strategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
+		updated = desired // Its pods change only as someone deletes them.
+	} else if strategy.RollingUpdate != nil {
+		spare, _ = intstr.GetScaledValueFromIntOrPercent(strategy.RollingUpdate.MaxUnavailable, desired, true) // The API server has checked it.
+	}
+	// Otherwise the pods that are missing could be all of the new ones.
+	aNewPodWorks := updated+available > desired
+	return aNewPodWorks && min(updated, available) >= desired-spare
+}
+
+// awaitsConsumer reports whether a claim is unbound only because no pod uses it yet. A pod that comes has its own wait.
+func (c *Client) awaitsConsumer(ctx context.Context, live *unstructured.Unstructured) bool {
+	class := TextAt(live.Object, "spec", "storageClassName")
+	if !IsClaim(live) || class == "" || TextAt(live.Object, "status", "phase") != string(corev1.ClaimPending) ||
+		live.GetAnnotations()["volume.kubernetes.io/selected-node"] != "" {
+		return false
+	}
+	found, err := c.Typed.StorageV1().StorageClasses().Get(ctx, class, metav1.GetOptions{})
+	return err == nil && found.VolumeBindingMode != nil && *found.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer
 }
 
 // completion judges whether a Job or a Pod has run to its end.

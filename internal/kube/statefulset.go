@@ -91,8 +91,7 @@ func madeFromTemplate(claim string, set *appsv1.StatefulSet) bool {
 
 func (c *Client) awaitObserved(ctx context.Context, set *unstructured.Unstructured) error {
 	wait := &objectWait{object: set, judge: func(live *unstructured.Unstructured) verdict {
-		observed, _, _ := unstructured.NestedInt64(live.Object, "status", "observedGeneration")
-		return verdict{done: observed >= live.GetGeneration()}
+		return verdict{done: observed(live)}
 	}}
 	return c.waitAll(ctx, []*objectWait{wait}, observeTimeout, "has not been seen by its controller")
 }

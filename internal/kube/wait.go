@@ -26,10 +26,16 @@ const readTimeout = 15 * time.Second
 // WaitReady watches the objects until each has been seen ready. When the time is
 // up it returns NotReady, with each object that is not and the reason.
 func (c *Client) WaitReady(ctx context.Context, objects []*unstructured.Unstructured, timeout time.Duration) error {
+	judge := func(live *unstructured.Unstructured) verdict {
+		if c.awaitsConsumer(ctx, live) {
+			return verdict{done: true}
+		}
+		return readiness(live)
+	}
 	var waits []*objectWait
 	for _, object := range objects {
 		if hasReadiness(object) {
-			waits = append(waits, &objectWait{object: object, judge: readiness})
+			waits = append(waits, &objectWait{object: object, judge: judge})
 		}
 	}
 	return c.waitAll(ctx, waits, timeout, "is not ready")

@@ -87,6 +87,9 @@ func TestWhatIsNotDrift(t *testing.T) {
 	const (
 		sloppy = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: sloppy, namespace: NAME}, spec: {replicas: 0, misspelt: 1, selector: {matchLabels: {a: b}},
   template: {metadata: {labels: {a: b}}, spec: {containers: [{name: main, image: app}]}}}}`
+		twice = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: twice, namespace: NAME}, spec: {replicas: 0, selector: {matchLabels: {c: d}},
+  template: {metadata: {labels: {c: d}}, spec: {containers: [{name: main, image: app, resources: {requests: {cpu: 1000m}},
+    env: [{name: OPTS, value: -small}, {name: OPTS, value: $(OPTS) -verbose}]}]}}}}`
 		role = `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: NAME-role}, rules: [],
   aggregationRule: {clusterRoleSelectors: [{matchLabels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}}]}}`
 		hook = `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: NAME-hook},
@@ -98,12 +101,12 @@ func TestWhatIsNotDrift(t *testing.T) {
   spec: {maxReplicas: 5, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}`
 	)
 	w := newWorld(t)
-	w.install("", web, service, settings, sloppy, role, hook, certificate, job)
+	w.install("", web, service, settings, sloppy, twice, role, hook, certificate, job)
 	deployment := w.ref(web)
 	w.ref(role).await("rules", "pods")
 	deployment.await("status availableReplicas", "1")
 	w.create(autoscaler)
-	r := w.start().watches(w.ref(service), w.ref(sloppy), w.ref(role), w.ref(job))
+	r := w.start().watches(w.ref(service), w.ref(sloppy), w.ref(twice), w.ref(role), w.ref(job))
 	w.ref(job).delete()
 	for document, patch := range map[string]string{
 		web:         `{"spec":{"replicas":3,"template":{"metadata":{"annotations":{"restartedAt":"now"}}}}}`,

@@ -23,9 +23,9 @@ type repair struct {
 }
 
 // preview finds the gentlest patch that makes live agree with target. An apply
-// keeps all that others have added. But it refuses the unknown and repeated fields
-// that Helm lets pass, which a strategic merge takes. Both would put a Service's
-// port beside its edited self, so the last resort replaces whole lists.
+// keeps all that others have added. But it refuses the unknown fields that Helm lets
+// pass, which a strategic merge takes. Both would put a Service's port beside its
+// edited self, and neither keeps an item that is named twice, so the last resort replaces whole lists.
 func preview(ctx context.Context, resource dynamic.ResourceInterface, target, live *unstructured.Unstructured) (repair, error) {
 	// The version ties the write to the very object that was judged.
 	target.SetResourceVersion(live.GetResourceVersion())
@@ -34,6 +34,9 @@ func preview(ctx context.Context, resource dynamic.ResourceInterface, target, li
 		return repair{}, fmt.Errorf("encoding it: %w", err)
 	}
 	for _, style := range []types.PatchType{types.ApplyPatchType, types.StrategicMergePatchType, types.MergePatchType} {
+		if style == types.StrategicMergePatchType && drift.RepeatsMergeKey(target) {
+			continue
+		}
 		fix := repair{name: live.GetName(), style: style, patch: patch}
 		var result *unstructured.Unstructured
 		if result, err = fix.send(ctx, resource, []string{metav1.DryRunAll}); err == nil {
