@@ -45,13 +45,13 @@ func RunWithMetrics(ctx context.Context, temporal client.Client, namespace strin
 	if err != nil {
 		return err
 	}
-	config.Charts.Allow = config.Allow.chart(catalog)
+	aws := awscloud.NewPool(awscloud.DefaultLoader)
+	aws.AllowRole = config.Allow.role
+	config.Charts.Allow, config.Charts.Login = config.Allow.chart(catalog), aws.ECRLogin
 	charts, err := helm.NewManager(config.Charts, time.Duration(config.Timeouts.Lease), logger)
 	if err != nil {
 		return err
 	}
-	aws := awscloud.NewPool(awscloud.DefaultLoader)
-	aws.AllowRole = config.Allow.role
 	provider, err := config.Cloud.open(aws)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/url"
@@ -18,7 +19,12 @@ type Config struct {
 	Registries []Registry `json:"registries,omitempty"`
 	// Allow, if set, may refuse a chart, also one that is in the cache.
 	Allow func(api.Chart) error `json:"-"`
+	// Login, if set, is asked for each OCI registry that has no credentials in Registries.
+	Login Login `json:"-"`
 }
+
+// Login gives a host's credentials. The user name is empty if it has none.
+type Login func(ctx context.Context, host string) (username, password string, err error)
 
 // Mirror replaces the start of a repository's URL. Of several, the longest wins.
 type Mirror struct {

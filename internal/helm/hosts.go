@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"oras.land/oras-go/v2/registry/remote/auth"
+
 	"github.com/slipway-eks/slipway/api"
 )
 
@@ -23,6 +25,8 @@ type hosts struct {
 	// trusting holds the transports of the hosts that have a CA of their own.
 	trusting map[string]http.RoundTripper
 	standard http.RoundTripper
+	// logins holds the credentials that were granted for one download.
+	logins map[string]auth.Credential
 }
 
 func newHosts(registries []Registry) (*hosts, error) {
@@ -64,6 +68,13 @@ func hostKey(host string) string { return strings.TrimSuffix(strings.ToLower(hos
 
 func (h *hosts) registry(host string) Registry { return h.registries[hostKey(host)] }
 
+// withLogin returns a transport that also has these credentials for a host.
+func (h *hosts) withLogin(host string, login auth.Credential) *hosts {
+	granted := *h
+	granted.logins = map[string]auth.Credential{hostKey(host): login}
+	return &granted
+}
+
 func (h *hosts) client() *http.Client {
 	return &http.Client{Transport: h, CheckRedirect: func(request *http.Request, via []*http.Request) error {
 		switch {
@@ -92,6 +103,8 @@ func (h *hosts) RoundTrip(request *http.Request) (*http.Response, error) {
 				return nil, err
 			}
 			request.SetBasicAuth(registry.Username, password)
+		} else if login, granted := h.logins[hostKey(request.URL.Host)]; granted && request.URL.Scheme == "https" {
+			request.SetBasicAuth(login.Username, login.Password)
 		}
 	}
 	if transport := h.trusting[hostKey(request.URL.Host)]; transport != nil {

@@ -30,8 +30,17 @@ func (s *store) pull(ctx context.Context, location *url.URL, tag string) ([]byte
 		return nil, api.Errorf(api.Failed, "%s is not a valid OCI reference with a tag", reference)
 	}
 	settings := s.hosts.registry(reference.Host())
-	client := &auth.Client{Client: s.hosts.client(), Cache: auth.NewCache()}
-	if settings.Username != "" {
+	transport, username := s.hosts, settings.Username
+	if username == "" && s.config.Login != nil {
+		var password string
+		var err error
+		if username, password, err = s.config.Login(ctx, hostKey(reference.Host())); err != nil {
+			return nil, err
+		}
+		transport = s.hosts.withLogin(reference.Host(), auth.Credential{Username: username, Password: password})
+	}
+	client := &auth.Client{Client: transport.client(), Cache: auth.NewCache()}
+	if username != "" {
 		client.Credential = auth.StaticCredential(reference.Host(), auth.Credential{Username: wantCredentials, Password: wantCredentials})
 	}
 	repository := &remote.Repository{Client: client, Reference: reference, PlainHTTP: settings.PlainHTTP}

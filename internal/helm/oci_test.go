@@ -2,6 +2,7 @@ package helm
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"testing"
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	helmregistry "helm.sh/helm/v3/pkg/registry"
 	"oras.land/oras-go/v2/content"
@@ -126,4 +128,22 @@ func TestOCITokensAndPasswordsStayWithTheirHost(t *testing.T) {
 			require.NoError(t, newManager(t, Config{Registries: []Registry{login(t, registry.host())}}).Fetch(t.Context(), chart))
 		})
 	}
+}
+
+func TestEachDownloadAsksForALogin(t *testing.T) {
+	registry := newRegistry(t, httptest.NewTLSServer, demandLogin)
+	passwords := []string{testPassword, "expired", testPassword}
+	manager := newManager(t, Config{
+		Registries: []Registry{{Host: registry.host(), CAFile: caFile(t, registry.Server)}},
+		Login: func(_ context.Context, host string) (username, password string, err error) {
+			assert.Equal(t, registry.host(), host)
+			password, passwords = passwords[0], passwords[1:]
+			return "robot", password, nil
+		},
+	})
+	first, _ := registry.push(t, "1.0.0", helmregistry.ChartLayerMediaType)
+	second, _ := registry.push(t, "2.0.0", helmregistry.ChartLayerMediaType)
+	require.NoError(t, manager.Fetch(t.Context(), first))
+	requireType(t, api.AccessDenied, manager.Fetch(t.Context(), second), "401")
+	require.NoError(t, manager.Fetch(t.Context(), second))
 }

@@ -22,6 +22,8 @@ func TestWorkersChart(t *testing.T) {
 image: registry.example.com/slipway:1
 temporal: {address: "temporal:7233", apiKeySecret: key, clientCertificateSecret: client, caSecret: ca}
 kubeconfigSecret: contexts
+extraVolumes: [{name: registry, secret: {secretName: registry}}]
+extraVolumeMounts: [{name: registry, mountPath: /var/run/registry}]
 config: {checkInterval: 5m, allow: {roleArns: []}}
 cloudConfig: {credentials: {secret: kube-public/aws}}`))
 	w.awaitField(owner, "pdb workers", "{.status.currentHealthy} {.status.disruptionsAllowed}", "2 1")
@@ -34,6 +36,7 @@ cloudConfig: {credentials: {secret: kube-public/aws}}`))
 		w.File(name, text)
 	}
 	container := harness.Must(owner.AppsV1().Deployments("default").Get(w.Context(), "workers", metav1.GetOptions{}))(t).Spec.Template.Spec.Containers[0]
+	require.Equal(t, "/var/run/registry", container.VolumeMounts[len(container.VolumeMounts)-1].MountPath)
 	here := strings.NewReplacer("/etc/slipway", w.Home, ":9464", "127.0.0.1:0", "=json", "=text")
 	require.Equal(t, "worker", container.Args[0])
 	worker := w.StartWorker("", strings.Split(here.Replace(strings.Join(container.Args[1:], "\n")), "\n")...)

@@ -50,6 +50,7 @@ func TestMainPathPoliciesAllowExactlyWhatIsCalled(t *testing.T) {
 		"sts:AssumeRole", "sts:GetCallerIdentity", // The SDK builds their inputs.
 		"iam:PassRole", "ec2:RunInstances", // EKS checks these on the caller.
 		"ec2:DescribeAccountAttributes", "ec2:GetSecurityGroupsForVpc", // So does ELB.
+		"ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer", // So does ECR's registry.
 	} {
 		needed[action] = true
 	}

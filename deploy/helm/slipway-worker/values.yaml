@@ -26,6 +26,9 @@ serviceAccount:
   annotations: {}
 
 env: []
+# For the files that `config` names, such as a registry's caFile or passwordFile.
+extraVolumes: []
+extraVolumeMounts: []
 podAnnotations: {}
 resources:
   requests: {cpu: 250m, memory: 512Mi}

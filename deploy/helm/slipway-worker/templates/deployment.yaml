@@ -73,9 +73,15 @@ spec:
             {{- range $name, $secret := $secrets }}{{ if $secret }}
             - {name: {{ $name }}, mountPath: /var/run/slipway/{{ $name }}, readOnly: true}
             {{- end }}{{ end }}
+            {{- range .Values.extraVolumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
       volumes:
         - {name: config, configMap: {name: {{ .Release.Name | quote }}}}
         - {name: tmp, emptyDir: {}}
         {{- range $name, $secret := $secrets }}{{ if $secret }}
         - {name: {{ $name }}, secret: {secretName: {{ quote $secret }}}}
         {{- end }}{{ end }}
+        {{- range .Values.extraVolumes }}
+        - {{ toJson . }}
+        {{- end }}
