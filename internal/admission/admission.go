@@ -88,7 +88,7 @@ func (g Gate) Plan(ctx context.Context, stored cluster.Stored, request api.Apply
 	}
 	plan := api.Plan{
 		Name: request.Spec.Name, Generation: stored.Desired.Generation, AccountID: r.worker.Account, Principal: r.worker.PrincipalARN,
-		Changes: []api.Change{}, Findings: append([]api.Finding{}, r.findings...), Stages: r.stages,
+		Changes: []api.Change{}, Findings: append(plainSecretWarnings(request.Spec.Addons), r.findings...), Stages: r.stages,
 	}
 	if !stored.Desired.Exists() && r.stored.Desired.Exists() {
 		plan.Recovered = &r.stored.Desired.Record.Spec

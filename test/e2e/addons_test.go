@@ -304,6 +304,11 @@ func TestSecretValuesReachNoHistoryAndNoLog(t *testing.T) {
 		printed.WriteString(w.Fails(code, "slipway", "apply", "-f", file, "--yes"))
 	}
 
+	careless := w.Run("slipway", "plan", "-f", w.File("careless.yaml", imported("legacy", "addons: [{name: keda, values: {adminPassword: in-the-clear}}]")))
+	require.Contains(t, careless, `looks like a password or a key, at "adminPassword"`)
+	require.Contains(t, careless, "adminPassword: (hidden)")
+	require.NotContains(t, careless, "in-the-clear")
+
 	try(1)
 	require.Contains(t, printed.String(), "default/settings, which does not exist")
 	setSecret("serviceAccount: {operator: {annotations: {token: " + planted + "}}}")

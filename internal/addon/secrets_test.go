@@ -1,0 +1,24 @@
+package addon
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestWhatLooksLikeASecret(t *testing.T) {
+	for values, want := range map[string][]PlainSecret{
+		`{"adminPassword":"hunter22","auth":{"client_secret":"abc"}}`:               {{"adminPassword", "hunter22"}, {"auth.client_secret", "abc"}},
+		`{"env":[{"name":"A","value":"b"},{"name":"API_KEY","value":"c"}]}`:         {{"env[1].value", "c"}},
+		`{"url":"postgres://app:hunter22@db/app"}`:                                  {{"url", "postgres://app:hunter22@db/app"}},
+		`{"tls":{"key":"-----BEGIN EC PRIVATE KEY-----"}}`:                          {{"tls.key", "-----BEGIN EC PRIVATE KEY-----"}},
+		`{"existingSecret":"db","passwordKey":"password","secretKey":"password"}`:   nil,
+		`{"password":"","token":"${TOKEN}","apiKey":"{{ .Values.key }}"}`:           nil,
+		`{"automountServiceAccountToken":true,"useToken":"false"}`:                  nil,
+		`{"url":"https://example.com:8443/a@b","dsn":"mysql://app:$(PASSWORD)@db"}`: nil,
+		``: nil,
+	} {
+		assert.Equal(t, want, PlainSecrets(json.RawMessage(values)), values)
+	}
+}
