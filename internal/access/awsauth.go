@@ -88,14 +88,20 @@ func (a AWSAuth) Plan(ctx context.Context, wanted Wanted) (Merge, error) {
 	return seen.plan(wanted)
 }
 
-// Drift lists what it would take to make Slipway's entries as it last wrote them, and to put back those of restore.
-func (a AWSAuth) Drift(ctx context.Context, restore []api.Mapping) ([]string, error) {
+// Drift lists what it would take to make Slipway's entries as it last meant them to be, and to put back those of restore.
+// unfinished says that a Sync was cut short, so that the ledger needs another even if aws-auth does not.
+func (a AWSAuth) Drift(ctx context.Context, restore []api.Mapping) (changes []string, unfinished bool, err error) {
 	seen, err := a.observe(ctx)
-	if err != nil || len(seen.ledger.Owned) == 0 {
-		return nil, err
+	if err != nil || seen.ledger.isEmpty() {
+		return nil, false, err
 	}
-	merge, err := PlanMerge(seen.awsAuth.Data, seen.ledger, Wanted{Mappings: seen.ledger.Owned, Restore: restore})
-	return merge.Changes, err
+	meant, unfinished := seen.ledger.Owned, !seen.files.agree()
+	// Until a repair ends, Owned holds the entries as they were found, with the edit that it is to undo.
+	if len(seen.ledger.Pending) > 0 {
+		meant, unfinished = seen.ledger.Pending, true
+	}
+	merge, err := PlanMerge(seen.awsAuth.Data, seen.ledger, Wanted{Mappings: meant, Restore: restore})
+	return merge.Changes, unfinished, err
 }
 
 func (a AWSAuth) syncOnce(ctx context.Context, wanted Wanted) (Merge, error) {
@@ -112,6 +118,9 @@ func (a AWSAuth) syncOnce(ctx context.Context, wanted Wanted) (Merge, error) {
 	if len(merge.Changes) == 0 && recorded && seen.ledger.isSettledAt(merge.After) {
 		return merge, nil
 	}
+	if err := a.checkUnchanged(ctx, awsAuth); err != nil {
+		return Merge{}, err
+	}
 	if len(merge.Changes) > 0 {
 		files.main.Data = map[string]string{}
 		for key, text := range awsAuth.Data {
@@ -124,8 +133,6 @@ func (a AWSAuth) syncOnce(ctx context.Context, wanted Wanted) (Merge, error) {
 		if _, err := a.write(ctx, awsAuth); err != nil {
 			return Merge{}, err
 		}
-	} else if err := a.checkUnchanged(ctx, awsAuth); err != nil {
-		return Merge{}, err
 	}
 	return merge, a.writeLedger(ctx, files, Ledger{Owned: merge.After, NewKeys: merge.NewKeys})
 }

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/kube"
 	"github.com/slipway-eks/slipway/internal/sandbox/sandboxtest"
@@ -130,6 +131,40 @@ func TestEntryCanBeRevokedAfterACrashAtAnyWrite(t *testing.T) {
 			require.Equal(t, before, f.live().Data, "after a crash at write %d", fatal)
 			require.False(t, exists(f.files().spare))
 		}
+	}
+}
+
+func TestRepairThatIsCutShortIsStillDue(t *testing.T) {
+	wanted := want(api.Mapping{ARN: role("ours"), Username: "ours", Groups: []string{"viewers"}})
+	for fatal := 1; fatal <= 5; fatal++ {
+		f := newFixture(t)
+		_, err := f.Sync(t.Context(), wanted)
+		require.NoError(t, err)
+		live := f.live()
+		live.Data["mapRoles"] = strings.Replace(live.Data["mapRoles"], "viewers", "system:masters", 1)
+		_, err = AWSAuth{Client: f.owner}.write(t.Context(), live)
+		require.NoError(t, err)
+
+		writes := 0
+		f.beforeWrite = func(bool) error {
+			if writes++; writes == fatal {
+				return errors.New("crash")
+			}
+			return nil
+		}
+		_, err = f.Sync(t.Context(), wanted)
+		require.ErrorContains(t, err, "crash")
+		changes, unfinished, err := f.Drift(t.Context(), nil)
+		require.NoError(t, err)
+		require.Equal(t, strings.Contains(f.live().Data["mapRoles"], "system:masters"), len(changes) > 0, "after a crash at write %d", fatal)
+		require.Equal(t, fatal > 1, unfinished, "after a crash at write %d", fatal)
+
+		_, err = f.Sync(t.Context(), wanted)
+		require.NoError(t, err)
+		changes, unfinished, err = f.Drift(t.Context(), nil)
+		require.NoError(t, err)
+		require.Empty(t, changes)
+		require.False(t, unfinished)
 	}
 }
 

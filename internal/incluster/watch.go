@@ -53,8 +53,8 @@ func (j Access) resyncMappings(ctx context.Context, dry bool) ([]string, error) 
 	if err != nil {
 		return nil, err
 	}
-	drifted, err := j.awsAuth(client).Drift(ctx, j.nodeMappings())
-	if err != nil || dry || len(drifted) == 0 {
+	drifted, unfinished, err := j.awsAuth(client).Drift(ctx, j.nodeMappings())
+	if err != nil || dry || len(drifted) == 0 && !unfinished {
 		return drifted, err
 	}
 	job := j.deployer.Job(j.record, j.infrastructure, j.journal.Seed)

@@ -3,12 +3,14 @@ package chaos
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
+	"golang.org/x/time/rate"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/slipway-eks/slipway/api"
@@ -40,11 +42,14 @@ func (r *run) damageKubernetes(namespace, deployment string) {
 func (r *run) damageAWS() {
 	var repaired []func() bool
 	r.calmly(func() { repaired = []func() bool{r.deleteRoute(), r.detachPolicy(), r.deleteRule()} })
-	r.await("the cluster takes a signal", func() bool {
-		return r.Temporal.SignalWorkflow(r.t.Context(), clusterWorkflow, "", api.SignalReconcile, nil) == nil
-	})
+	// A check starts over after each call that fails, and the pause between checks doubles. Asking again cuts that pause short.
+	asking := rate.Sometimes{Interval: 5 * time.Second}
 	for _, holds := range repaired {
-		r.await("AWS is repaired", holds)
+		r.await("AWS is repaired", func() bool {
+			// A workflow that was just terminated takes no signal, and gets the next.
+			asking.Do(func() { _ = r.Temporal.SignalWorkflow(r.t.Context(), clusterWorkflow, "", api.SignalReconcile, nil) })
+			return holds()
+		})
 	}
 }
 
