@@ -38,6 +38,9 @@ func requireFirstRevisions(t *testing.T, owner harness.Owner) {
 	}
 }
 
+// spotRole is in the report of every destroy. It has the emulator's name for it.
+var spotRole = api.Resource{Kind: "IAM role", ID: "AWSServiceRoleForspot", Reason: "the whole account shares it, and it costs nothing"}
+
 func TestReady(t *testing.T) {
 	forEachRelease(t, func(t *testing.T, h handover) {
 		const addons = "addons: [{name: cert-manager, values: {replicaCount: 2}}]\n"
@@ -78,7 +81,7 @@ func TestReady(t *testing.T) {
 		require.Contains(t, awsAuth(), "leaver")
 		require.Equal(t, before.Generation+1, h.apply(addons, "--allow-delete").Generation)
 		require.NotContains(t, awsAuth(), "leaver")
-		require.Empty(t, begin[api.DeleteResult](h, "destroy", name)().Kept)
+		require.Equal(t, []api.Resource{spotRole}, begin[api.DeleteResult](h, "destroy", name)().Kept)
 		require.Equal(t, h.empty, h.Resources())
 	})
 }
@@ -192,8 +195,9 @@ func TestDestroying(t *testing.T) {
 		// Only the released worker has seen the load balancer, and the volume's reclaim policy.
 		report := waiting()
 		require.Contains(t, fmt.Sprint(report.Removed), "load balancer")
-		require.Len(t, report.Kept, 1)
-		h.empty["volume"] = []string{report.Kept[0].ID}
+		require.Len(t, report.Kept, 2)
+		require.Equal(t, spotRole, report.Kept[0])
+		h.empty["volume"] = []string{report.Kept[1].ID}
 		require.Equal(t, h.empty, h.Resources())
 	})
 }
