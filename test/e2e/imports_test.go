@@ -18,9 +18,9 @@ const module = "github.com/slipway-eks/slipway/"
 func layers() [][]string {
 	return [][]string{
 		{"internal/cli"}, {"internal/sandbox"}, {"worker"}, {"workflows"}, {"activities"}, {"internal/lifecycle"}, {"internal/admission"}, {"internal/steps"}, {"internal/incluster"},
-		{"internal/watcher", "internal/controller", "internal/drift"}, {"internal/connect", "internal/resource"}, {"internal/drain", "internal/sweep"},
+		{"internal/watcher", "internal/controller"}, {"internal/connect", "internal/resource"}, {"internal/drain", "internal/sweep"},
 		{"internal/addon", "internal/access", "internal/dns", "internal/upgrade"},
-		{"internal/cloud", "internal/helm", "internal/kube", "internal/devserver", "internal/programs"},
+		{"internal/cloud", "internal/helm", "internal/drift", "internal/kube", "internal/devserver", "internal/programs"},
 		{"starter"}, {"internal/blueprint"}, {"internal/spec", "internal/cluster", "internal/iampolicy", "internal/fence", "internal/contain"}, {"api"},
 	}
 }
