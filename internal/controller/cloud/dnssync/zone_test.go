@@ -110,7 +110,7 @@ func TestNoMistakeRemovesALiveRecord(t *testing.T) {
 			{"new/target", "new/aws-weight: '5', new/target"},
 		}, mistakes...),
 		weighted: append([][2]string{
-			{"'10'", "ten"}, {"'10'", "'256'"}, {"aws-weight", "aws-wieght"}, {"set-identifier", "set-identifer"}, {"blue", strings.Repeat("b", 129)},
+			{"'10'", "ten"}, {"'10'", "'256'"}, {"aws-weight", "aws-wieght"}, {"set-identifier", "set-idnetifier"}, {"blue", strings.Repeat("b", 129)},
 			{"aws-weight: '10'", "aws-failover: first"}, {"aws-weight", "aws-failover: PRIMARY, new/aws-weight"},
 		}, mistakes...),
 	} {
