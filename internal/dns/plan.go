@@ -93,7 +93,9 @@ func (p *namePlan) plan(wishes []Wish) {
 	var fromSpec, fromObjects []Wish
 	keep := false
 	for _, wish := range wishes {
-		if held := p.heldBy(wish.Source); wish.AsItIs || wish.KeepsRouting && len(held) > 0 && held[0].SetID != "" {
+		held := p.heldBy(wish.Source)
+		// Only ExternalDNS can make some sources' sets. Those stay, also where another source shares the name.
+		if routed := len(held) > 0 && held[0].SetID != ""; wish.AsItIs || routed && (wish.KeepsRouting || len(wish.Sets) == 0 && claimedType(held[0]) != typeCNAME) {
 			wish.Sets = held
 		}
 		switch {
@@ -179,8 +181,8 @@ func (p *namePlan) grantToObjects(wishes []Wish) {
 		} else if taken {
 			continue
 		}
-		// A change of routing that cannot be made must not cost a source the records that it has.
-		if held := p.heldBy(wish.Source); len(held) > 0 && (held[0].SetID != wish.Sets[0].SetID || held[0].Routing.Policy != wish.Sets[0].Routing.Policy) {
+		// A change that cannot be made to a routed set, or into one, must not cost a source the records that it has.
+		if held := p.heldBy(wish.Source); len(held) > 0 && (held[0].SetID != wish.Sets[0].SetID || held[0].SetID != "" && !taken) {
 			if wish.Sets = held; p.grantToObject(wish) {
 				winners[held[0].SetID] = wish
 			}

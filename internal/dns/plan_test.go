@@ -91,6 +91,8 @@ func TestPlan(t *testing.T) {
 		"a plain wish does not end a shared set": {zone: append(owned("me", a, blue...), owned("you", a, green...)...), wishes: []Wish{wish(a, balancer("lb")...)}, conflict: "belongs to"},
 		"nor does another object's set id":       {zone: append(owned("me", a, blue...), owned("me", b, green...)...), wishes: []Wish{wish(a, blue...), wish(b, routed("blue", cloud.Weighted, 0, balancer("other")...)...)}, conflict: a + " has that name"},
 		"a weighted set takes its partners' TTL": {zone: owned("you", a, brief...), wishes: []Wish{wish(a, routed("blue", cloud.Weighted, 1, address)...)}, after: append(owned("you", a, brief...), owned("me", a, briefToo...)...)},
+		"nor does a CNAME among addresses":       {zone: append(owned("me", a, blue...), owned("you", a, green...)...), wishes: []Wish{wish(a, routed("blue", cloud.Weighted, 90, plain("CNAME", "example.net"))...)}, conflict: "belongs to"},
+		"a headless Service's shared set stays":  {zone: append(owned("me", a, brief...), owned("me", b, briefToo...)...), wishes: []Wish{wish(a), wish(b, briefToo...)}},
 		"an unknown routing policy stays":        {zone: weighted},
 		"a headless Service's stay":              {zone: owned("me", "service/shop/a", address), wishes: []Wish{wish("service/shop/a")}},
 		"but not its old load balancer":          {zone: owned("me", "service/shop/a", balancer("lb")...), wishes: []Wish{wish("service/shop/a")}, after: []cloud.RecordSet{}},

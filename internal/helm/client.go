@@ -55,7 +55,8 @@ func (c *kubeClient) UpdateThreeWayMerge(original, target helmkube.ResourceList,
 		return failed(err)
 	}
 	helms := func(info *resource.Info) bool { return own[idOf(info)] == nil }
-	result, err := c.Client.UpdateThreeWayMerge(baseline.Filter(helms), target.Filter(helms), force)
+	baseline, target = baseline.Filter(helms), target.Filter(helms)
+	result, err := c.Client.UpdateThreeWayMerge(baseline.Intersect(target), target, force)
 	if err != nil {
 		return result, err
 	}
@@ -64,7 +65,9 @@ func (c *kubeClient) UpdateThreeWayMerge(original, target helmkube.ResourceList,
 			return failed(err)
 		}
 	}
-	return result, nil
+	// Nothing is deleted until every write has been taken.
+	_, err = c.Client.UpdateThreeWayMerge(baseline.Difference(target), nil, force)
+	return result, err
 }
 
 // baseline corrects Helm's idea of what the release has in the cluster.
@@ -102,8 +105,7 @@ func (c *kubeClient) baseline(original, target helmkube.ResourceList) (helmkube.
 	spared := map[kube.ID]bool{}
 	for _, live := range obsolete {
 		// No rollback could bring data back, so only a purge deletes it.
-		spared[kube.IDOf(live)] = releaseOf(live) != s.want.id() || holdsData(live) || kube.GroupKind(live) == "PersistentVolume" ||
-			wasAdopted(live) && !contains(deployed, live)
+		spared[kube.IDOf(live)] = releaseOf(live) != s.want.id() || holdsData(live) || asksToBeKept(live) || wasAdopted(live) && !contains(deployed, live)
 	}
 	doomed := slices.DeleteFunc(obsolete, func(live *unstructured.Unstructured) bool { return spared[kube.IDOf(live)] })
 	return slices.Concat(original, added).Filter(func(info *resource.Info) bool { return !spared[idOf(info)] }), s.keepClaimsOf(doomed)

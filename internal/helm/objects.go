@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+	helmkube "helm.sh/helm/v3/pkg/kube"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -67,7 +68,15 @@ func (n releaseName) String() string { return n.namespace + "/" + n.name }
 
 // holdsData reports whether deleting an object would destroy what no chart can make again.
 func holdsData(object *unstructured.Unstructured) bool {
-	return kube.IsCRD(object) || kube.IsClaim(object) || kube.GroupKind(object) == "Namespace"
+	return kube.IsCRD(object) || isVolume(object) || kube.GroupKind(object) == "Namespace"
+}
+
+func isVolume(object *unstructured.Unstructured) bool {
+	return kube.IsClaim(object) || kube.GroupKind(object) == "PersistentVolume"
+}
+
+func asksToBeKept(live *unstructured.Unstructured) bool {
+	return live.GetAnnotations()[helmkube.ResourcePolicyAnno] == helmkube.KeepPolicy
 }
 
 func contains(objects []*unstructured.Unstructured, wanted *unstructured.Unstructured) bool {

@@ -140,3 +140,29 @@ func TestPurgeRemovesWhatElseCameFromTheCRDFolder(t *testing.T) {
 	w.uninstall(want, true)
 	require.Nil(t, w.find(role))
 }
+
+func TestWhatAnUpgradeKeepsIsNotDeletedLater(t *testing.T) {
+	const volume = `{apiVersion: v1, kind: PersistentVolume, metadata: {name: NAMESPACE},
+  spec: {storageClassName: none, capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /data} } }`
+	w := newWorld(t)
+	set := strings.Replace(statefulSetTemplate, "metadata: {name:", "metadata: {annotations: {helm.sh/resource-policy: keep}, name:", 1) +
+		"  volumeClaimTemplates: [{metadata: {name: data}, spec: " + claimSpec + " }]"
+	first := w.release("db", "1.0.0", files{"templates/set.yaml": set, "templates/volume.yaml": volume})
+	w.ensure(first)
+	w.ownedClaim("data-db-0")
+	w.ensure(w.release("db", "2.0.0", simpleChart()))
+
+	_, kept := w.uninstall(first, false)
+	require.ElementsMatch(t, []string{"StatefulSet " + w.namespace + "/db", "PersistentVolume " + w.namespace}, kept)
+	w.uninstall(first, true)
+	require.Nil(t, w.ownedClaim("data-db-0").GetDeletionTimestamp(), "its set still runs")
+}
+
+func TestUpgradeThatIsRefusedDeletesNothing(t *testing.T) {
+	w := newWorld(t)
+	twice := strings.Replace(deploymentTemplate, "name: main,", "name: main, env: [{name: A}, {name: A}],", 1)
+	w.ensure(w.release("web", "1.0.0", files{"templates/app.yaml": twice, "templates/config.yaml": configMapTemplate}))
+	_, err := w.try(w.release("web", "2.0.0", files{"templates/app.yaml": strings.ReplaceAll(twice, "{app:", "{other:")}))
+	require.ErrorContains(t, err, "immutable")
+	require.Nil(t, w.configMap("web").DeletionTimestamp)
+}

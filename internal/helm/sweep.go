@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	helmkube "helm.sh/helm/v3/pkg/kube"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -118,13 +117,13 @@ func (u *uninstall) decide(live *unstructured.Unstructured) {
 	switch {
 	case kube.IsCRD(live) && !u.purge:
 		u.keep(live, "deleting it would delete every object of its kind; --purge does that")
-	case kube.IsClaim(live) && !u.purge:
+	case isVolume(live) && !u.purge:
 		u.keep(live, "its volume holds data, and goes on costing money; --purge deletes it")
-	case kube.IsCRD(live), kube.IsClaim(live):
+	case kube.IsCRD(live), isVolume(live):
 		u.doomed = append(u.doomed, live)
 	case holdsData(live):
 		u.keep(live, "it may hold objects that are not the addon's")
-	case live.GetAnnotations()[helmkube.ResourcePolicyAnno] == helmkube.KeepPolicy:
+	case asksToBeKept(live):
 		u.keep(live, "its chart asks for it to be kept")
 	default:
 		u.doomed = append(u.doomed, live)

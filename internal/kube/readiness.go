@@ -41,10 +41,18 @@ func IsWorkload(object *unstructured.Unstructured) bool {
 	return kind == kindDeployment || kind == kindStatefulSet || kind == kindDaemonSet
 }
 
-// IsReady reports whether an object that was read from the cluster is in working order.
-func IsReady(live *unstructured.Unstructured) bool { return readiness(live).done }
+// IsReady reports whether an object that was read from the cluster is in working order, with all its pods.
+func IsReady(live *unstructured.Unstructured) bool {
+	count := func(path ...string) int64 {
+		value, _, _ := unstructured.NestedInt64(live.Object, path...)
+		return value
+	}
+	lacksPods := GroupKind(live) == kindDeployment && count("status", "availableReplicas") < count("spec", "replicas") ||
+		GroupKind(live) == kindDaemonSet && count("status", "numberAvailable") < count("status", "desiredNumberScheduled")
+	return !lacksPods && readiness(live).done
+}
 
-// readiness judges whether an object is in working order.
+// readiness judges whether an object is worth no more waiting.
 func readiness(live *unstructured.Unstructured) verdict {
 	switch GroupKind(live) {
 	case kindAPIService:

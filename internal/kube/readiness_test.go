@@ -40,7 +40,16 @@ func TestReadyDoesNotWaitForWhatWillNotHappenYet(t *testing.T) {
 	} {
 		objects, err := ParseManifest("{metadata: {name: a, generation: 2}, " + row.fields + "}")
 		require.NoError(t, err, name)
-		assert.Equal(t, row.ready, IsReady(objects[0]), name)
+		assert.Equal(t, row.ready, readiness(objects[0]).done, name)
+	}
+	for fields, healthy := range map[string]bool{
+		daemons("{type: OnDelete}", 3, 0, 3):  true,
+		daemons(rolling("100%"), 100, 100, 1): false,
+		"apiVersion: apps/v1, kind: Deployment, spec: {paused: true, replicas: 1}, status: {observedGeneration: 2}": false,
+	} {
+		objects, err := ParseManifest("{metadata: {name: a, generation: 2}, " + fields + "}")
+		require.NoError(t, err)
+		assert.Equal(t, healthy, IsReady(objects[0]), fields)
 	}
 }
 

@@ -153,7 +153,7 @@ func plainName(stored *string) string {
 	})
 }
 
-// FromRoute53 leaves out the routing policy and the health check.
+// FromRoute53 leaves out any routing policy but weights and failover.
 func FromRoute53(stored route53types.ResourceRecordSet) cloud.RecordSet {
 	set := cloud.RecordSet{Name: plainName(stored.Name), Type: string(stored.Type), TTL: aws.ToInt64(stored.TTL), SetID: aws.ToString(stored.SetIdentifier)}
 	for _, record := range stored.ResourceRecords {

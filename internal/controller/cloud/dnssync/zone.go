@@ -158,7 +158,8 @@ func (z *zoneSync) publish(ctx context.Context, wishes []dns.Wish, left func(str
 		if reason := refused[wish.Name]; reason != "" {
 			conflicts = append(conflicts, dns.Conflict{Name: wish.Name, Source: wish.Source, Reason: reason})
 			delete(unasked, wish.Name)
-		} else if delegated := dns.Delegation(z.zone, z.listing, wish.Name); delegated != "" {
+		} else if delegated := dns.Delegation(z.zone, z.listing, wish.Name); delegated != "" && wish.Source != "" {
+			// The spec's own records there are the delegation itself, or its glue.
 			reason := "no resolver will find it, since the NS record of " + delegated + " delegates that domain to other servers"
 			conflicts = append(conflicts, dns.Conflict{Name: wish.Name, Source: wish.Source, Reason: reason})
 		}

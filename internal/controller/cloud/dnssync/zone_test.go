@@ -146,3 +146,12 @@ func TestANameBelowADelegationIsReported(t *testing.T) {
 		require.Contains(t, conflicts[0].Reason, "the NS record of team.example.com")
 	}
 }
+
+func TestTheSpecsOwnDelegationIsNoFault(t *testing.T) {
+	z := newZoneSync(&memory.DNS{})
+	wishes := []dns.Wish{{Name: "team.example.com", Sets: []cloud.RecordSet{{Name: "team.example.com", Type: "NS", TTL: 300, Values: []string{"ns.example.net"}}}}}
+	conflicts, err := z.publish(t.Context(), wishes, func(string) dns.Authority { return dns.Publish }, nil)
+	require.NoError(t, err)
+	require.Empty(t, conflicts)
+	require.Len(t, z.listing, 2)
+}
