@@ -39,7 +39,9 @@ func (w *world) crash(want Release, fatal func(*http.Request) bool) {
 	doomed := newManager(w.t, Config{})
 	doomed.leaseDuration = 4 * time.Second
 	_, err := doomed.Ensure(w.t.Context(), cluster, want)
-	requireType(w.t, "", err, "killed")
+	require.True(w.t, dead.Load(), "it ended before the fatal request: %v", err)
+	// It names the failed request or the lost Lease, whichever it notices first.
+	requireType(w.t, "", err)
 }
 
 func TestClientDiedAndLeftTheReleasePending(t *testing.T) {
