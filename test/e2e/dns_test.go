@@ -154,7 +154,7 @@ spec: {ports: [{port: 5432}]}`)
 	other.awaitRecord(far, "db.example.org AAAA", "2001:db8::7")
 	require.Empty(t, w.Records(public))
 	owner.AwaitEvent("db", "DNSSettingIgnored", "db.example.net is in none of the cluster's dns.zones")
-	owner.AwaitEvent("db", "DNSSettingIgnored", "aws-weight is not supported")
+	owner.AwaitEvent("db", "DNSSettingIgnored", "aws-weight counts only with a set-identifier")
 
 	t.Log("the addon works in one account, so the other's zone stays with Slipway")
 	require.Contains(t, w.Fails(1, "slipway", "addon", "install", "split", "external-dns"), "would delete or change the records of services/default/db")
