@@ -17,6 +17,7 @@ import (
 	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
 	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/incluster"
+	"github.com/slipway-eks/slipway/internal/notify"
 	"github.com/slipway-eks/slipway/internal/steps"
 )
 
@@ -25,6 +26,11 @@ type Activities struct {
 	Temporal client.Client
 	Gate     admission.Gate
 	Deployer incluster.Deployer
+	// Fleet stands in for the clusters that rollouts work on. With nil, they are Temporal's.
+	Fleet    Fleet
+	Webhooks notify.Targets
+	// Delivered is told of each attempt at a notification, for metrics. It may be nil.
+	Delivered func(target string, err error)
 
 	turnstile turnstile
 	// looks counts the waiters that are asking after their clusters.

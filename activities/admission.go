@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/admission"
 	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/spec"
 )
@@ -19,18 +20,26 @@ type Admission struct {
 	Stored cluster.Stored `json:"stored"`
 	// Request is as its sender wrote it, so that a misspelt key is noticed.
 	Request json.RawMessage `json:"request"`
+	// Waiter is the workflow that the request names as its sender, and UpdateID the id under which it came.
+	Waiter   *Execution `json:"waiter,omitempty"`
+	UpdateID string     `json:"updateId,omitempty"`
 }
 
 // admit reads a request strictly, and has it judged.
 func admit[Request any](
-	ctx context.Context, in Admission,
-	decode func([]byte) (Request, error), judge func(context.Context, cluster.Stored, Request) (cluster.Stored, error),
+	ctx context.Context, a *Activities, in Admission,
+	decode func([]byte) (Request, error), judge func(admission.Gate, context.Context, cluster.Stored, Request) (cluster.Stored, error),
 ) (cluster.Stored, error) {
 	request, err := decode(in.Request)
 	if err != nil {
 		return cluster.Stored{}, err
 	}
-	return admitted(judge(ctx, in.Stored, request))
+	gate := a.Gate
+	if gate.Stamp, err = a.stamp(ctx, in); err != nil {
+		return cluster.Stored{}, err
+	}
+	gate.RunID = caller(ctx).RunID
+	return admitted(judge(gate, ctx, in.Stored, request))
 }
 
 // admitted refuses what a cluster's workflow has no room for. Any one spec fits, but the addons that earlier ones have dropped add up.
@@ -58,27 +67,31 @@ func (in Admission) checkName(field, name string) error {
 
 // AdmitApply returns what is to be stored for an apply request. So do the next three for theirs.
 func (a *Activities) AdmitApply(ctx context.Context, in Admission) (cluster.Stored, error) {
-	return admit(ctx, in, spec.DecodeApply, func(ctx context.Context, stored cluster.Stored, request api.ApplyRequest) (cluster.Stored, error) {
+	return admit(ctx, a, in, spec.DecodeApply, func(gate admission.Gate, ctx context.Context, stored cluster.Stored, request api.ApplyRequest) (cluster.Stored, error) {
 		if err := in.checkName("spec.name", request.Spec.Name); err != nil {
 			return cluster.Stored{}, err
 		}
-		return a.Gate.Apply(ctx, stored, request)
+		gate, err := a.withEarlier(ctx, gate, stored, request)
+		if err != nil {
+			return cluster.Stored{}, err
+		}
+		return gate.Apply(ctx, stored, request)
 	})
 }
 
 // AdmitInstallAddon judges an install-addon request.
 func (a *Activities) AdmitInstallAddon(ctx context.Context, in Admission) (cluster.Stored, error) {
-	return admit(ctx, in, spec.DecodeAddon, a.Gate.InstallAddon)
+	return admit(ctx, a, in, spec.DecodeAddon, admission.Gate.InstallAddon)
 }
 
 // AdmitConfigureAddon judges a configure-addon request.
 func (a *Activities) AdmitConfigureAddon(ctx context.Context, in Admission) (cluster.Stored, error) {
-	return admit(ctx, in, spec.DecodeAddon, a.Gate.ConfigureAddon)
+	return admit(ctx, a, in, spec.DecodeAddon, admission.Gate.ConfigureAddon)
 }
 
 // AdmitDeleteAddon judges a delete-addon request.
 func (a *Activities) AdmitDeleteAddon(ctx context.Context, in Admission) (cluster.Stored, error) {
-	return admit(ctx, in, spec.DecodeDeleteAddon, a.Gate.DeleteAddon)
+	return admit(ctx, a, in, spec.DecodeDeleteAddon, admission.Gate.DeleteAddon)
 }
 
 // Plan says what an apply request would do.
@@ -97,7 +110,11 @@ func (a *Activities) Plan(ctx context.Context, raw json.RawMessage) (api.Plan, e
 			Changes: []api.Change{{Action: api.ChangeDelete, Kind: "cluster", Name: found.name, Detail: found.deletionNote()}},
 		}, nil
 	}
-	plan, err := a.Gate.Plan(ctx, stored, request)
+	gate, err := a.withEarlier(ctx, a.Gate, stored, request)
+	if err != nil {
+		return api.Plan{}, err
+	}
+	plan, err := gate.Plan(ctx, stored, request)
 	if found.recalled() {
 		// As for any recovery, the plan is made against a cluster that Temporal does not run.
 		plan.Generation, plan.Recovered = 0, &stored.Desired.Record.Spec

@@ -47,7 +47,13 @@ func (a *Activities) AdmitDelete(ctx context.Context, in DeleteAdmission) (resul
 		return result, api.Errorf(api.Conflict, "the request is for %s, but the cluster %s that Temporal knows is in the region %q, and has the name until it is deleted",
 			request.Region, request.Name, region)
 	}
-	result.ID = record.ID
+	if result.ID, result.Said = record.ID, request.Attribution; in.Stored.Rest != cluster.Awake {
+		result.Warnings = []string{map[api.DeleteAction]string{
+			api.ActionDestroy: "the cluster sleeps, so its node groups start first: its controllers must let go of load balancers and volumes",
+			api.ActionDetach:  "the cluster sleeps, so it is woken first",
+			api.ActionForget:  "the cluster sleeps, and stays so: `slipway wake " + request.Name + "` must come first if it is to have nodes",
+		}[request.Action]}
+	}
 	if request.RoleARN != "" {
 		if !record.UsesAWS() {
 			return result, api.Invalid(api.Problem{Field: "roleArn", Message: "is given, but " + request.Name + " has no AWS account"})
@@ -69,7 +75,7 @@ func (a *Activities) AdmitDelete(ctx context.Context, in DeleteAdmission) (resul
 		listed.Inventory, err = incluster.Detachment(job).Preview(ctx, in.Stored.Present())
 	case request.DryRun:
 		listed, err = incluster.Teardown(job).Survey(ctx, in.Teardown)
-		result.Warnings = job.Warnings
+		result.Warnings = append(result.Warnings, job.Warnings...)
 	}
 	result.Removed, result.Kept = append(result.Removed, listed.Owned...), append(result.Kept, listed.Kept...)
 	return result, err

@@ -12,9 +12,9 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
+	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/fence"
 	"github.com/slipway-eks/slipway/internal/kube"
-	"github.com/slipway-eks/slipway/internal/lifecycle"
 )
 
 // Boundary is the worker interceptor around every activity.
@@ -167,4 +167,4 @@ func Cause(err error) *api.Error {
 	return cause
 }
 
-func bounded(message string) string { return lifecycle.Shorten(message, maxMessageBytes) }
+func bounded(message string) string { return cluster.Abridge(message, maxMessageBytes) }

@@ -12,6 +12,7 @@ import (
 	"github.com/slipway-eks/slipway/internal/cloud"
 	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
+	"github.com/slipway-eks/slipway/internal/rollout"
 	"github.com/slipway-eks/slipway/internal/steps"
 )
 
@@ -36,6 +37,11 @@ const (
 	NameRecall              Name[string, lifecycle.Memory]                            = "Recall"
 	NameTell                Name[lifecycle.Notice, None]                              = "Tell"
 	NameBrief               Name[Briefing, None]                                      = "Brief"
+	NamePrepareRollback     Name[json.RawMessage, Rollback]                           = "PrepareRollback"
+	NameBeginRollout        Name[json.RawMessage, rollout.State]                      = "BeginRollout"
+	NameWorkOnMembers       Name[rollout.Batch, []rollout.Result]                     = "WorkOnMembers"
+	NameRecallRollout       Name[None, RolloutMemory]                                 = "RecallRollout"
+	NameDeliver             Name[Delivery, None]                                      = "Deliver"
 	NameEnsureLoadBalancer  Name[Input[cloud.LoadBalancer], cloud.LoadBalancerStatus] = "EnsureLoadBalancer"
 	NameDeleteLoadBalancer  Name[Input[cloud.Object], None]                           = "DeleteLoadBalancer"
 	NameEnsureVolume        Name[Input[cloud.VolumeRequest], cloud.Volume]            = "EnsureVolume"
@@ -66,6 +72,11 @@ func Register(registry worker.ActivityRegistry, a *Activities) {
 	register(registry, NameRecall, a.Recall)
 	registerPlain(registry, NameTell, a.Tell)
 	registerPlain(registry, NameBrief, a.Brief)
+	register(registry, NamePrepareRollback, a.PrepareRollback)
+	register(registry, NameBeginRollout, a.BeginRollout)
+	register(registry, NameWorkOnMembers, a.WorkOnMembers)
+	register(registry, NameRecallRollout, a.RecallRollout)
+	registerPlain(registry, NameDeliver, a.Deliver)
 	register(registry, NameEnsureLoadBalancer, a.EnsureLoadBalancer)
 	registerPlain(registry, NameDeleteLoadBalancer, a.DeleteLoadBalancer)
 	register(registry, NameEnsureVolume, a.EnsureVolume)

@@ -73,7 +73,7 @@ func (a *Activities) confirm(ctx context.Context, memory *lifecycle.Memory) (con
 
 // remember asks the closed runs, the last to close first. newest is a run that there is known to be.
 func (a *Activities) remember(ctx context.Context, name, newest string) (memory lifecycle.Memory, err error) {
-	runs, err := a.closedRuns(ctx, name, newest)
+	runs, err := a.closedRuns(ctx, api.ClusterWorkflowID(name), api.WorkflowReconcileCluster, newest)
 	if err != nil {
 		return memory, err
 	}
@@ -117,21 +117,21 @@ func (a *Activities) readMemory(ctx context.Context, name, runID string, memory 
 }
 
 // closedRuns waits for the listing, which lags: once it has the newest run, and no other as running, it has them all.
-func (a *Activities) closedRuns(ctx context.Context, name, newest string) (runs []*workflowpb.WorkflowExecutionInfo, err error) {
+func (a *Activities) closedRuns(ctx context.Context, workflowID, workflowType, newest string) (runs []*workflowpb.WorkflowExecutionInfo, err error) {
 	self := caller(ctx).RunID
-	query := fmt.Sprintf("WorkflowId = %q", api.ClusterWorkflowID(name))
+	query := fmt.Sprintf("WorkflowId = %q", workflowID)
 	err = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
 		page, err := a.Temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{Query: query, PageSize: recentRuns})
 		runs = page.GetExecutions()
 		listed := slices.ContainsFunc(runs, func(run *workflowpb.WorkflowExecutionInfo) bool { return run.GetExecution().GetRunId() == newest })
 		runs = slices.DeleteFunc(runs, func(run *workflowpb.WorkflowExecutionInfo) bool {
 			// Someone may have started a request under the cluster's id.
-			return run.GetExecution().GetRunId() == self || run.GetType().GetName() != api.WorkflowReconcileCluster
+			return run.GetExecution().GetRunId() == self || run.GetType().GetName() != workflowType
 		})
 		return listed && !slices.ContainsFunc(runs, func(run *workflowpb.WorkflowExecutionInfo) bool { return run.GetCloseTime() == nil }), err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("listing the runs of %s: %w", api.ClusterWorkflowID(name), err)
+		return nil, fmt.Errorf("listing the runs of %s: %w", workflowID, err)
 	}
 	slices.SortFunc(runs, func(a, b *workflowpb.WorkflowExecutionInfo) int {
 		return b.GetCloseTime().AsTime().Compare(a.GetCloseTime().AsTime())
@@ -173,7 +173,7 @@ func (a *Activities) lookBack(ctx context.Context, workflowID, runID string) (se
 
 // endOrphans terminates the children of closed runs, which a Reset leaves running, and waits for their steps to stop.
 func (a *Activities) endOrphans(ctx context.Context, name string) error {
-	runs, err := a.closedRuns(ctx, name, caller(ctx).RunID)
+	runs, err := a.closedRuns(ctx, api.ClusterWorkflowID(name), api.WorkflowReconcileCluster, caller(ctx).RunID)
 	if err != nil {
 		return err
 	}
@@ -184,8 +184,8 @@ func (a *Activities) endOrphans(ctx context.Context, name string) error {
 			return fmt.Errorf("looking for what %s has left running: %w", api.ClusterWorkflowID(name), err)
 		}
 		for _, child := range described.RawResponse.GetPendingChildren() {
-			if child.GetRunId() == "" {
-				continue // It was never started.
+			if child.GetRunId() == "" || child.GetWorkflowTypeName() == api.WorkflowSendNotification {
+				continue // It was never started, or touches no cluster.
 			}
 			if err := fence.Check(ctx); err != nil {
 				return err

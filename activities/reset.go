@@ -61,7 +61,7 @@ func (g *ResetGuard) check(ctx context.Context, run *common.WorkflowExecution) e
 		return api.Errorf(api.Unavailable, "the workflow %s was reset, and does nothing", run.GetWorkflowId())
 	}
 	// A user's own workflow may start a request as its child, and be reset as its owner likes.
-	if parent := started.GetParentWorkflowExecution(); isClusterID(parent.GetWorkflowId()) {
+	if parent := started.GetParentWorkflowExecution(); isClusterID(parent.GetWorkflowId()) && started.GetWorkflowType().GetName() != api.WorkflowSendNotification {
 		if err := g.check(ctx, parent); err != nil {
 			return err
 		}

@@ -37,6 +37,10 @@ const (
 	WorkflowDiagnoseCluster = "DiagnoseCluster"
 	// WorkflowDeleteCluster takes a [DeleteRequest] and returns a [DeleteResult].
 	WorkflowDeleteCluster = "DeleteCluster"
+	// WorkflowRollbackCluster takes a [RollbackRequest] and returns a [RollbackResult].
+	WorkflowRollbackCluster = "RollbackCluster"
+	// WorkflowRolloutFleet takes a [Rollout] and returns a [RolloutStatus]. Its id must be [RolloutWorkflowID].
+	WorkflowRolloutFleet = "RolloutFleet"
 )
 
 // WorkflowReconcileCluster lives as long as its cluster, under [ClusterWorkflowID].
@@ -53,7 +57,12 @@ const (
 	WorkflowDetachCluster    = "DetachCluster"
 	WorkflowDrainCluster     = "DrainCluster"
 	WorkflowDestroyCluster   = "DestroyCluster"
+	WorkflowSleepCluster     = "SleepCluster"
+	WorkflowWakeCluster      = "WakeCluster"
 )
+
+// WorkflowSendNotification delivers one notification. It outlives the workflow that starts it.
+const WorkflowSendNotification = "SendNotification"
 
 // The workflows that a cluster's controllers start, each under [SyncWorkflowPrefix].
 const (
@@ -76,7 +85,7 @@ const (
 	UpdateDelete = "delete"
 )
 
-// The signals of ReconcileCluster. None takes an input.
+// The signals of ReconcileCluster. None needs an input, and all but the first take an [Attribution].
 const (
 	// SignalReconcile checks the cluster now, and carries on after a failure.
 	SignalReconcile = "reconcile"
@@ -84,6 +93,21 @@ const (
 	SignalPause = "pause"
 	// SignalResume ends a pause.
 	SignalResume = "resume"
+	// SignalSleep takes the cluster to no nodes, once its work in hand is done.
+	SignalSleep = "sleep"
+	// SignalWake brings the nodes back.
+	SignalWake = "wake"
+)
+
+// The signals of RolloutFleet, beside [SignalPause] and [SignalResume], which also ends a halt. Each takes an [Attribution].
+// Its query is [QueryStatus], which returns a [RolloutStatus].
+const (
+	// SignalApprove needs an [Approval].
+	SignalApprove = "approve"
+	// SignalAbort ends the rollout where it is.
+	SignalAbort = "abort"
+	// SignalUndo takes the clusters that it has changed back.
+	SignalUndo = "undo"
 )
 
 // The queries of ReconcileCluster.
@@ -98,6 +122,8 @@ const (
 	QueryAddon = "addon"
 	// QueryEvents returns an [EventList].
 	QueryEvents = "events"
+	// QueryHistory returns a [History].
+	QueryHistory = "history"
 )
 
 // QueryAccepted asks ApplyCluster or DeleteCluster for [Accepted]. Its
@@ -114,6 +140,12 @@ const (
 
 // AttributePaused is the Bool search attribute of ReconcileCluster. It is true during a pause, and otherwise unset.
 const AttributePaused = "SlipwayPaused"
+
+// AttributeLabels is the KeywordList search attribute of ReconcileCluster. It has each label as KEY=VALUE.
+const AttributeLabels = "SlipwayLabels"
+
+// MemoTraits is the memo of ReconcileCluster that holds its [Traits].
+const MemoTraits = "traits"
 
 // SearchAttributes lists the Keyword search attributes.
 func SearchAttributes() []string {
@@ -138,6 +170,8 @@ const (
 	KeyTakenOver = "slipway.dev/taken-over"
 	// KeyNodeGroup is on each node of a node group, with the group's name in the spec.
 	KeyNodeGroup = "slipway.dev/node-group"
+	// KeyAwake holds a node group's size or a node pool's limits, from before a sleep until after it.
+	KeyAwake = "slipway.dev/awake"
 )
 
 const clusterWorkflowPrefix = "cluster/"
@@ -152,3 +186,13 @@ func ClusterName(workflowID string) (name string, ok bool) {
 
 // SyncWorkflowPrefix starts the id of each workflow of a cluster's controllers.
 func SyncWorkflowPrefix(name string) string { return "sync/" + name + "/" }
+
+const rolloutWorkflowPrefix = "rollout/"
+
+// RolloutWorkflowID is the id of a rollout's RolloutFleet workflow.
+func RolloutWorkflowID(name string) string { return rolloutWorkflowPrefix + name }
+
+// RolloutName is the inverse of [RolloutWorkflowID].
+func RolloutName(workflowID string) (name string, ok bool) {
+	return strings.CutPrefix(workflowID, rolloutWorkflowPrefix)
+}

@@ -7,6 +7,12 @@ type Plan struct {
 	Name string `json:"name"`
 	// Generation is the one that the plan was made against, or 0 for a new cluster.
 	Generation int64 `json:"generation"`
+	// ID is the cluster's, unless it is new.
+	ID string `json:"id,omitempty"`
+	// Catalog is a digest of the planner's catalog and revision, if the request moves addons to them.
+	Catalog string `json:"catalog,omitempty"`
+	// NodeImages are the moves of a request for other node images.
+	NodeImages []ImageMove `json:"nodeImages,omitempty"`
 	// AccountID and Principal say who the worker acts as in AWS, if the cluster uses AWS.
 	AccountID string    `json:"accountId,omitempty"`
 	Principal string    `json:"principal,omitempty"`

@@ -23,6 +23,23 @@ type ApplyRequest struct {
 	IgnoreFindings []string `json:"ignoreFindings,omitempty"`
 	// Diff has a plan show the values of the fields that change in Kubernetes objects. An apply ignores it.
 	Diff bool `json:"diff,omitempty"`
+	// AWSOnly has a plan leave the API server alone, and tell the addons' changes from the specs. An apply ignores it.
+	AWSOnly bool `json:"awsOnly,omitempty"`
+	// ExpectedID refuses the request if the cluster of that name has another id.
+	ExpectedID string `json:"expectedId,omitempty"`
+	// ExpectedCatalog refuses the request unless the worker's catalog is the one that a [Plan] has named.
+	ExpectedCatalog string `json:"expectedCatalog,omitempty"`
+	// UpgradeNodeImage moves the nodes to the newest images of their version.
+	UpgradeNodeImage bool `json:"upgradeNodeImage,omitempty"`
+	// NodeImages moves nodes to these releases instead, such as those of a [Plan].
+	NodeImages []ImageMove `json:"nodeImages,omitempty"`
+	// UndoUpgrade permits a version in the spec that is one below the control plane's, for seven days after an upgrade.
+	UndoUpgrade bool `json:"undoUpgrade,omitempty"`
+	// AddonsOf is an earlier generation, whose catalog entries the addons get back.
+	AddonsOf int64 `json:"addonsOf,omitempty"`
+	// Rollout names the one that sends the request.
+	Rollout string `json:"rollout,omitempty"`
+	Attribution
 }
 
 // AddonRequest is the input of the install-addon and configure-addon Updates.
@@ -36,6 +53,7 @@ type AddonRequest struct {
 	AllowDelete bool `json:"allowDelete,omitempty"`
 	// Adopt lets the addon take over objects and a release that exist and are not Slipway's.
 	Adopt bool `json:"adopt,omitempty"`
+	Attribution
 }
 
 // DeleteAddonRequest is the input of the delete-addon Update.
@@ -45,6 +63,7 @@ type DeleteAddonRequest struct {
 	ExpectedGeneration *int64 `json:"expectedGeneration,omitempty"`
 	// Purge also deletes the addon's CRDs, with their objects, and its volumes.
 	Purge bool `json:"purge,omitempty"`
+	Attribution
 }
 
 // AddonQuery is the input of the addon query.
@@ -80,6 +99,7 @@ type DeleteRequest struct {
 	// RoleARN and ExternalID replace the spec's, which no apply can once a deletion has begun.
 	RoleARN    string `json:"roleArn,omitempty"`
 	ExternalID string `json:"externalId,omitempty"`
+	Attribution
 }
 
 // DeleteAction says how much goes with a cluster.

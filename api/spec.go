@@ -25,6 +25,9 @@ type Spec struct {
 	APIVersion string `json:"apiVersion,omitempty"`
 	// Name is a DNS label that identifies the cluster in Slipway.
 	Name string `json:"name"`
+	// Labels group clusters, for listings, rollouts and notifications. They are spelt as Kubernetes labels are, in up to 1500
+	// characters in all.
+	Labels Labels `json:"labels,omitempty"`
 	// Mode says who owns the infrastructure. An imported cluster has none of the fields from `version` to `eksAddons`, but for
 	// `deletionProtection`. The default is `managed`.
 	Mode Mode `json:"mode,omitempty"`
@@ -80,6 +83,10 @@ type Spec struct {
 	Addons []Addon `json:"addons,omitzero"`
 	// Drift says what to do about changes made outside Slipway.
 	Drift Drift `json:"drift,omitzero"`
+	// Maintenance says when disruptive work that nobody waits on may start.
+	Maintenance Maintenance `json:"maintenance,omitzero"`
+	// Sleep says when a managed cluster has no nodes. It is not for Auto Mode.
+	Sleep Sleep `json:"sleep,omitzero"`
 	// Controllers are names to turn on, or `-name` to turn off. `workloads` stands for the eight from `node` to
 	// `namespace`. Only `service`, `dns` and `volume` can run on EKS.
 	Controllers []string `json:"controllers,omitzero"`

@@ -24,6 +24,15 @@ type Status struct {
 	AccountID string  `json:"accountId"`
 	// WorkerPool is the spec's.
 	WorkerPool string `json:"workerPool,omitempty"`
+	// Labels are the spec's.
+	Labels Labels `json:"labels,omitempty"`
+	// NodeImages are those of a managed cluster, but for custom ones.
+	NodeImages []ImageStatus `json:"nodeImages,omitempty"`
+	// DegradedAt is when the cluster last became Degraded.
+	DegradedAt time.Time `json:"degradedAt,omitzero"`
+	// SleepsAt and WakesAt are the next times of its schedule.
+	SleepsAt time.Time `json:"sleepsAt,omitzero"`
+	WakesAt  time.Time `json:"wakesAt,omitzero"`
 	// Support is that of Version in EKS, as of the last request or check.
 	Support *Support `json:"support,omitempty"`
 	// Revision says which of Slipway's built-in policies, RBAC rules and default objects the cluster has.
@@ -67,6 +76,9 @@ const (
 	PhaseUpgrading    Phase = "Upgrading"
 	PhaseDegraded     Phase = "Degraded"
 	PhaseDeleting     Phase = "Deleting"
+	// PhaseSleeping has no nodes, or is on its way there while it is Progressing.
+	PhaseSleeping Phase = "Sleeping"
+	PhaseWaking   Phase = "Waking"
 )
 
 // The phases in which a cluster's workflow ends.
@@ -225,7 +237,7 @@ type Event struct {
 	Message string `json:"message"`
 	// Object is what drifted, such as "Deployment kube-system/karpenter".
 	Object string `json:"object,omitempty"`
-	// By is who changed it, where the object tells.
+	// By is who changed it, where the object tells, or who claims to have sent a request.
 	By string `json:"by,omitempty"`
 }
 
@@ -237,6 +249,11 @@ const (
 	EventPaused         = "Paused"
 	EventResumed        = "Resumed"
 	EventAddonDeleted   = "AddonDeleted"
+	// EventSleep and EventWake are the requests, and EventAsleep and EventAwake their ends.
+	EventSleep  = "Sleep"
+	EventWake   = "Wake"
+	EventAsleep = "Asleep"
+	EventAwake  = "Awake"
 	// EventRecovered says that the cluster's workflow has taken its state back after a Reset or a Terminate.
 	EventRecovered = "Recovered"
 	// EventCancelIgnored says that someone has cancelled the cluster's workflow, which goes on.

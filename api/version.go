@@ -15,10 +15,15 @@ type Version string
 func (v Version) Compare(other Version) int { return slices.Compare(v.numbers(), other.numbers()) }
 
 // Next is the following minor version.
-func (v Version) Next() Version {
+func (v Version) Next() Version { return v.plus(1) }
+
+// Previous is the minor version before.
+func (v Version) Previous() Version { return v.plus(-1) }
+
+func (v Version) plus(minors int) Version {
 	major, minor, _ := strings.Cut(string(v), ".")
 	number, _ := strconv.Atoi(minor)
-	return Version(major + "." + strconv.Itoa(number+1))
+	return Version(major + "." + strconv.Itoa(number+minors))
 }
 
 func (v Version) numbers() []int {

@@ -1,9 +1,9 @@
 name: demo
+labels: {env: dev}
 aws:
   region: us-east-1
   tags: {team: platform}
-network:
-  zones: 2
+network: {zones: 2}
 nodeGroups:
   - {name: system, instanceTypes: [m6i.large], min: 2, max: 4}
 nodePools:

@@ -110,6 +110,24 @@ await has_name 0
 run slipway sandbox list
 expect "the load balancer and its records are gone" "$(listed .)" 0
 
+scene "A rollout that fails on its second cluster halts, and is undone"
+cat >"$SLIPWAY_SANDBOX_DIR/rollout.yaml" <<'END'
+kind: Rollout
+name: keda
+change: {patch: {addons: [{name: keda, valuesFrom: [{secret: kube-system/keda-values}]}]}}
+waves: [{select: {env: dev}, soak: 2s}, {}]
+END
+show cat rollout.yaml
+cat "$SLIPWAY_SANDBOX_DIR/rollout.yaml"
+echo "  Only demo has that Secret."
+run kubectl -n kube-system create secret generic keda-values --from-literal 'values.yaml={}'
+show slipway rollout start -f rollout.yaml --yes
+if slipway rollout start -f "$SLIPWAY_SANDBOX_DIR/rollout.yaml" --yes; then fail "the rollout did not halt"; fi
+expect "demo has the addon" "$(slipway addon list demo | count -E '^keda .* Ready')" 1
+run slipway rollout undo keda --yes --reason "legacy lacks the Secret"
+run slipway history demo
+expect "both are Ready without it" "$( (slipway status demo && slipway status legacy) | count -E '^(Phase: +Ready|keda)')" 2
+
 scene "Leaving it as it was"
 run slipway detach legacy --yes
 expect "aws-auth is as it was" "$(map_roles)" "$theirs"

@@ -49,7 +49,7 @@ func outcome(accepted api.Accepted, status api.Status) (done bool, err error) {
 		ready, _ := status.Condition(api.ConditionReady)
 		return true, &api.Error{Type: api.ErrorType(ready.Reason), Message: ready.Message}
 	default:
-		return status.Phase == api.PhaseReady, nil
+		return status.Phase == api.PhaseReady || status.Phase == api.PhaseSleeping, nil
 	}
 }
 

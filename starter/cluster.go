@@ -33,27 +33,52 @@ func (c *Client) Events(ctx context.Context, name string) ([]api.Event, error) {
 
 // Reconcile starts a pass over a cluster, and does not wait for it.
 func (c *Client) Reconcile(ctx context.Context, name string) error {
-	return c.signal(ctx, name, api.SignalReconcile)
+	return c.Signal(ctx, name, api.SignalReconcile, api.Attribution{})
 }
 
 // Pause stops Slipway's writes to a cluster.
 func (c *Client) Pause(ctx context.Context, name string) error {
-	return c.signal(ctx, name, api.SignalPause)
+	return c.Signal(ctx, name, api.SignalPause, api.Attribution{})
 }
 
 // Resume ends a pause.
 func (c *Client) Resume(ctx context.Context, name string) error {
-	return c.signal(ctx, name, api.SignalResume)
+	return c.Signal(ctx, name, api.SignalResume, api.Attribution{})
 }
 
-// signal asks for the status first, so that no signal waits for a worker that is not there.
-func (c *Client) signal(ctx context.Context, name, signal string) error {
+// Sleep takes a cluster to no nodes, and does not wait for that.
+func (c *Client) Sleep(ctx context.Context, name string) error {
+	return c.Signal(ctx, name, api.SignalSleep, api.Attribution{})
+}
+
+// Wake brings a cluster's nodes back, and does not wait for them.
+func (c *Client) Wake(ctx context.Context, name string) error {
+	return c.Signal(ctx, name, api.SignalWake, api.Attribution{})
+}
+
+// History returns a cluster's latest generations, oldest first.
+func (c *Client) History(ctx context.Context, name string) ([]api.Generation, error) {
+	history, err := queryExisting[api.History](ctx, c, name, api.QueryHistory)
+	return history.Generations, err
+}
+
+// Rollback applies an earlier spec as a new generation, and waits until it is Ready.
+func (c *Client) Rollback(ctx context.Context, request api.RollbackRequest) (api.RollbackResult, error) {
+	started, err := startRequest[api.RollbackResult](ctx, c, api.WorkflowRollbackCluster, "rollback", request.Name, request)
+	if err != nil {
+		return api.RollbackResult{}, err
+	}
+	return started.Wait(ctx)
+}
+
+// Signal sends one such as [api.SignalPause], and says who asks and why. It asks for the status first, so that no signal waits for a worker that is not there.
+func (c *Client) Signal(ctx context.Context, name, signal string, said api.Attribution) error {
 	if _, err := c.Status(ctx, name); err != nil {
 		return err
 	}
 	bounded, cancel := context.WithTimeout(ctx, serverTimeout)
 	defer cancel()
-	switch err := c.temporal.SignalWorkflow(bounded, api.ClusterWorkflowID(name), "", signal, nil); {
+	switch err := c.temporal.SignalWorkflow(bounded, api.ClusterWorkflowID(name), "", signal, said); {
 	case err == nil:
 		return nil
 	case is[*serviceerror.NotFound](err):

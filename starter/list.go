@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"go.temporal.io/api/common/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
@@ -50,33 +51,52 @@ func (f Filter) query() (string, bool) {
 }
 
 // List returns the clusters, by name. It needs no worker, and may lag a moment behind [Client.Status].
-func (c *Client) List(ctx context.Context, filter Filter) ([]api.Summary, error) {
+func (c *Client) List(ctx context.Context, filter Filter) (summaries []api.Summary, err error) {
+	listings, err := c.Listings(ctx, filter)
+	for _, listing := range listings {
+		summaries = append(summaries, listing.Summary)
+	}
+	return summaries, err
+}
+
+// Listings is [Client.List] with each cluster's labels and node images.
+func (c *Client) Listings(ctx context.Context, filter Filter) ([]api.Listing, error) {
 	text, possible := filter.query()
 	if !possible {
 		return nil, nil
 	}
 	// A cluster is listed twice for a moment when its workflow continues as new.
-	byName := map[string]api.Summary{}
-	request := &workflowservice.ListWorkflowExecutionsRequest{Query: text, PageSize: pageSize}
+	byName := map[string]api.Listing{}
+	err := c.eachRun(ctx, text, func(execution *workflow.WorkflowExecutionInfo) {
+		// A query on the pause's attribute would fail in a namespace that lacks it.
+		if summary, ok := summarise(execution); ok && (summary.Paused || !filter.Paused) && byName[summary.Name].Name == "" {
+			byName[summary.Name] = api.Listing{Summary: summary, Traits: decoded[api.Traits](execution.GetMemo().GetFields()[api.MemoTraits])}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return slices.SortedFunc(maps.Values(byName), func(a, b api.Listing) int { return strings.Compare(a.Name, b.Name) }), nil
+}
+
+func (c *Client) eachRun(ctx context.Context, query string, visit func(*workflow.WorkflowExecutionInfo)) error {
+	request := &workflowservice.ListWorkflowExecutionsRequest{Query: query, PageSize: pageSize}
 	for {
 		bounded, cancel := context.WithTimeout(ctx, 2*serverTimeout)
 		page, err := c.temporal.ListWorkflow(bounded, request)
 		cancel()
 		// The first worker registers the attributes. Until then there can be no cluster.
 		if is[*serviceerror.InvalidArgument](err) && strings.Contains(err.Error(), "not a valid search attribute") {
-			return nil, nil
+			return nil
 		}
 		if err != nil {
-			return nil, serverFailure(ctx, err)
+			return serverFailure(ctx, err)
 		}
 		for _, execution := range page.GetExecutions() {
-			// A query on the pause's attribute would fail in a namespace that lacks it.
-			if summary, ok := summarise(execution); ok && (summary.Paused || !filter.Paused) && byName[summary.Name].Name == "" {
-				byName[summary.Name] = summary
-			}
+			visit(execution)
 		}
 		if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 {
-			return slices.SortedFunc(maps.Values(byName), func(a, b api.Summary) int { return strings.Compare(a.Name, b.Name) }), nil
+			return nil
 		}
 	}
 }
@@ -97,8 +117,11 @@ func summarise(execution *workflow.WorkflowExecutionInfo) (api.Summary, bool) {
 
 // attribute is the zero value for one that is unset.
 func attribute[T any](execution *workflow.WorkflowExecutionInfo, name string) T {
+	return decoded[T](execution.GetSearchAttributes().GetIndexedFields()[name])
+}
+
+func decoded[T any](payload *common.Payload) T {
 	var value, unset T
-	payload := execution.GetSearchAttributes().GetIndexedFields()[name]
 	if payload == nil || converter.GetDefaultDataConverter().FromPayload(payload, &value) != nil {
 		return unset
 	}

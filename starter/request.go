@@ -26,17 +26,17 @@ type Request[Result any] struct {
 
 // Plan returns what applying a request would do, and changes nothing.
 func (c *Client) Plan(ctx context.Context, request api.ApplyRequest) (api.Plan, error) {
-	return look[api.Plan](ctx, c, api.WorkflowPlanCluster, "plan", request)
+	return look[api.Plan](ctx, c, api.WorkflowPlanCluster, "plan", request.Spec.Name, request)
 }
 
 // Diagnose returns what would stop a request, and changes nothing.
 func (c *Client) Diagnose(ctx context.Context, request api.ApplyRequest) (api.Diagnosis, error) {
-	return look[api.Diagnosis](ctx, c, api.WorkflowDiagnoseCluster, "doctor", request)
+	return look[api.Diagnosis](ctx, c, api.WorkflowDiagnoseCluster, "doctor", request.Spec.Name, request)
 }
 
 // look runs a request that changes nothing, and cancels it once nobody waits for the result.
-func look[Result any](ctx context.Context, c *Client, workflow, verb string, request api.ApplyRequest) (result Result, err error) {
-	started, err := startRequest[Result](ctx, c, workflow, verb, request.Spec.Name, request)
+func look[Result any](ctx context.Context, c *Client, workflow, verb, name string, request any) (result Result, err error) {
+	started, err := startRequest[Result](ctx, c, workflow, verb, name, request)
 	if err != nil {
 		return result, err
 	}
@@ -136,18 +136,21 @@ var notInName = regexp.MustCompile(`[^a-z0-9-]+`)
 func label(text string) string { return fmt.Sprintf("%.63s", notInName.ReplaceAllString(text, "-")) }
 
 func startRequest[Result any](ctx context.Context, c *Client, workflowType, verb, name string, input any) (*Request[Result], error) {
+	return startWorkflow[Result](ctx, c, workflowType, label(verb)+"/"+label(name)+"/"+strings.ToLower(rand.Text()[:12]), label(verb)+" "+label(name), input)
+}
+
+func startWorkflow[Result any](ctx context.Context, c *Client, workflowType, id, summary string, input any) (*Request[Result], error) {
 	if err := c.CheckWorker(ctx); err != nil {
 		return nil, err
 	}
-	options := client.StartWorkflowOptions{
-		ID:            label(verb) + "/" + label(name) + "/" + strings.ToLower(rand.Text()[:12]),
-		TaskQueue:     api.TaskQueue,
-		StaticSummary: label(verb) + " " + label(name),
-	}
+	options := client.StartWorkflowOptions{ID: id, TaskQueue: api.TaskQueue, StaticSummary: summary, WorkflowExecutionErrorWhenAlreadyStarted: true}
 	// The start is not cut short with ctx: the request could then land after it was withdrawn.
 	bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), serverTimeout)
 	defer cancel()
 	run, err := c.temporal.ExecuteWorkflow(bounded, options, workflowType, input)
+	if is[*serviceerror.WorkflowExecutionAlreadyStarted](err) {
+		return nil, api.Errorf(api.Conflict, "the workflow %s has not ended: abort it, or take another name", id)
+	}
 	if err != nil {
 		if err = serverFailure(context.WithoutCancel(ctx), err); api.TypeOf(err) != api.Unavailable {
 			return nil, err

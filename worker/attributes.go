@@ -22,24 +22,26 @@ import (
 // Temporal's servers cache the list of attributes for up to a minute.
 const attributeCacheTime = 90 * time.Second
 
-// ensureSearchAttributes registers the attributes that are missing. With a Keyword missing, every cluster's workflow would stall.
-// A worker can do without the pause's, which a namespace that an operator set up for an earlier release lacks.
-func ensureSearchAttributes(ctx context.Context, temporal client.Client, namespace string, logger *slog.Logger) (hasPaused bool, err error) {
-	missing, err := missingAttributes(ctx, temporal, namespace)
-	if err != nil || len(missing) == 0 {
-		return err == nil, err
+// optionalAttributes are those that a worker can do without, since a namespace that an operator set up for an earlier release lacks them.
+func optionalAttributes() []string { return []string{api.AttributePaused, api.AttributeLabels} }
+
+// ensureSearchAttributes registers the attributes that are missing, and returns the optional ones that still are.
+// With a Keyword missing, every cluster's workflow would stall.
+func ensureSearchAttributes(ctx context.Context, temporal client.Client, namespace string, logger *slog.Logger) (missing []string, err error) {
+	if missing, err = missingAttributes(ctx, temporal, namespace); err != nil || len(missing) == 0 {
+		return nil, err
 	}
 	switch err := register(ctx, temporal, namespace, missing); {
 	case err == nil:
-		return true, nil
+		return nil, nil
 	case ctx.Err() != nil:
-		return false, ctx.Err()
-	case slices.Equal(missing, []string{api.AttributePaused}):
-		logger.Warn("the Temporal namespace lacks the search attribute "+api.AttributePaused+", so lists and metrics do not show a pause: add it as Bool, then restart the workers",
-			"command", createCommand(namespace, missing), "cause", err)
-		return false, nil
+		return nil, ctx.Err()
+	case slices.Contains(optionalAttributes(), missing[0]):
+		logger.Warn("the Temporal namespace lacks the search attributes "+strings.Join(missing, ", ")+", so nothing can be found by them, and without "+
+			api.AttributePaused+" lists and metrics do not show a pause: add them, then restart the workers", "command", createCommand(namespace, missing), "cause", err)
+		return missing, nil
 	default:
-		return false, api.Errorf(api.AccessDenied, "the Temporal namespace lacks the search attributes %s, and the worker cannot add them: %v\n"+
+		return nil, api.Errorf(api.AccessDenied, "the Temporal namespace lacks the search attributes %s, and the worker cannot add them: %v\n"+
 			"Have an operator run this, or on Temporal Cloud add them with these types in the namespace's settings:\n  %s",
 			strings.Join(missing, ", "), err, createCommand(namespace, missing))
 	}
@@ -62,16 +64,20 @@ func register(ctx context.Context, temporal client.Client, namespace string, mis
 
 // attributeType also gives a value of that type, as a query writes it.
 func attributeType(name string) (kind enums.IndexedValueType, sample string) {
-	if name == api.AttributePaused {
+	switch name {
+	case api.AttributePaused:
 		return enums.INDEXED_VALUE_TYPE_BOOL, "true"
+	case api.AttributeLabels:
+		return enums.INDEXED_VALUE_TYPE_KEYWORD_LIST, `"none"`
+	default:
+		return enums.INDEXED_VALUE_TYPE_KEYWORD, `"none"`
 	}
-	return enums.INDEXED_VALUE_TYPE_KEYWORD, `"none"`
 }
 
-// missingAttributes tries each in a query, which needs no operator's rights.
+// missingAttributes tries each in a query, which needs no operator's rights. The optional ones come last.
 func missingAttributes(ctx context.Context, temporal client.Client, namespace string) ([]string, error) {
 	var missing []string
-	for _, name := range append(api.SearchAttributes(), api.AttributePaused) {
+	for _, name := range append(api.SearchAttributes(), optionalAttributes()...) {
 		_, sample := attributeType(name)
 		_, err := temporal.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{Namespace: namespace, Query: name + " = " + sample})
 		if _, unknown := errors.AsType[*serviceerror.InvalidArgument](err); unknown {

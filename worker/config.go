@@ -15,6 +15,7 @@ import (
 	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
 	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/helm"
+	"github.com/slipway-eks/slipway/internal/notify"
 	"github.com/slipway-eks/slipway/internal/spec"
 )
 
@@ -35,6 +36,8 @@ type Config struct {
 	Controllers []string `json:"controllers"`
 	// Pool makes it a worker for the API servers of the clusters that have that workerPool, and for nothing else.
 	Pool string `json:"pool,omitempty"`
+	// Notifications are webhooks. Every worker that is in no pool should have the same.
+	Notifications []Notification `json:"notifications,omitempty"`
 	// MaxWatchers is how many clusters this worker watches at once. Zero stands for the default.
 	MaxWatchers int `json:"maxWatchers,omitempty"`
 }
@@ -48,6 +51,8 @@ type (
 	Charts = helm.Config
 	// CatalogEntry describes an addon.
 	CatalogEntry = cluster.CatalogEntry
+	// Notification is a webhook, and what it is to hear of.
+	Notification = notify.Target
 	// Mirror stands in for a chart repository.
 	Mirror = helm.Mirror
 	// Registry holds the credentials for one host.
@@ -100,7 +105,14 @@ func DefaultConfig() Config {
 }
 
 // LoadConfig reads a YAML file over the defaults. An empty path gives the defaults.
-func LoadConfig(path string) (Config, error) {
+func LoadConfig(path string) (Config, error) { return loadConfig(path, func(*Config) {}) }
+
+// LoadPlannerConfig is [LoadConfig] for a [Planner], which lacks the files that hold the webhooks' and the provider's secrets.
+func LoadPlannerConfig(path string) (Config, error) {
+	return loadConfig(path, func(config *Config) { config.Notifications, config.Cloud = nil, DefaultConfig().Cloud })
+}
+
+func loadConfig(path string, adjust func(*Config)) (Config, error) {
 	config := DefaultConfig()
 	if path == "" {
 		return config, nil
@@ -110,6 +122,7 @@ func LoadConfig(path string) (Config, error) {
 		err = yaml.UnmarshalStrict(data, &config)
 	}
 	if err == nil {
+		adjust(&config)
 		err = config.Validate()
 	}
 	if err != nil {
@@ -139,7 +152,7 @@ func (c Config) Validate() error {
 	if c.MaxWatchers < 0 {
 		badWatchers = fmt.Errorf("maxWatchers must be 1 or more, not %d", c.MaxWatchers)
 	}
-	return errors.Join(c.Charts.Validate(), badCatalog, badCloud, badControllers, badWatchers, badPool, c.Allow.validate(),
+	return errors.Join(c.Charts.Validate(), badCatalog, badCloud, badControllers, badWatchers, badPool, c.Allow.validate(), notify.Targets(c.Notifications).Validate(),
 		atLeastASecond("checkInterval", c.CheckInterval),
 		atLeastASecond("timeouts.render", cmp.Or(c.Timeouts.Render, Duration(time.Second))),
 		atLeastASecond("timeouts.reach", c.Timeouts.Reach),

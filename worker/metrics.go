@@ -20,15 +20,18 @@ import (
 type metrics struct {
 	registry                               *prometheus.Registry
 	passes, drifts, awsCalls, awsThrottles *prometheus.CounterVec
+	deliveries                             *prometheus.CounterVec
 	repairs                                prometheus.Histogram
 }
 
 func newMetrics(client *starter.Client) *metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), &phases{
-		client: client,
-		phase:  prometheus.NewDesc("slipway_cluster_phase", "1 for each cluster's phase. Every worker reports every cluster.", []string{"cluster", "phase"}, nil),
-		paused: prometheus.NewDesc("slipway_cluster_paused", "1 for a cluster that is paused, and 0 for any other.", []string{"cluster"}, nil),
+		client:   client,
+		phase:    prometheus.NewDesc("slipway_cluster_phase", "1 for each cluster's phase. Every worker reports every cluster.", []string{"cluster", "phase"}, nil),
+		paused:   prometheus.NewDesc("slipway_cluster_paused", "1 for a cluster that is paused, and 0 for any other.", []string{"cluster"}, nil),
+		imageAge: prometheus.NewDesc("slipway_node_image_age_seconds", "The age of the image that some nodes have.", []string{"cluster", "nodes", "release"}, nil),
+		rollout:  prometheus.NewDesc("slipway_rollout_phase", "1 for the phase of each rollout that has not ended.", []string{"rollout", "phase"}, nil),
 	})
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return promauto.With(registry).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
@@ -37,6 +40,7 @@ func newMetrics(client *starter.Client) *metrics {
 		registry:     registry,
 		passes:       counter("slipway_passes_total", "Passes that have ended, by kind, and by OK or the type of their failure.", "cluster", "kind", "result"),
 		drifts:       counter("slipway_drift_total", "Changes to Kubernetes objects that a watcher has found.", "cluster", "addon", "repaired"),
+		deliveries:   counter("slipway_notifications_total", "Attempts at a webhook, by whether it took the notification.", "target", "delivered"),
 		awsCalls:     counter("slipway_aws_calls_total", "Attempts at AWS calls.", "service", "operation"),
 		awsThrottles: counter("slipway_aws_throttles_total", "Attempts that AWS has throttled.", "service", "operation"),
 		repairs: promauto.With(registry).NewHistogram(prometheus.HistogramOpts{
@@ -56,6 +60,10 @@ func (m *metrics) drift(cluster string, seen watcher.Observation) {
 	}
 }
 
+func (m *metrics) delivery(target string, err error) {
+	m.deliveries.WithLabelValues(target, strconv.FormatBool(err == nil)).Inc()
+}
+
 func (m *metrics) awsCall(service, operation string, throttled bool) {
 	m.awsCalls.WithLabelValues(service, operation).Inc()
 	if throttled {
@@ -65,17 +73,20 @@ func (m *metrics) awsCall(service, operation string, throttled bool) {
 
 // phases asks Temporal, since a gauge kept by whichever worker ran a cluster last would go stale on the others.
 type phases struct {
-	client        *starter.Client
-	phase, paused *prometheus.Desc
+	client                           *starter.Client
+	phase, paused, imageAge, rollout *prometheus.Desc
 
 	mu       sync.Mutex
 	listed   time.Time
-	clusters []api.Summary
+	clusters []api.Listing
+	rollouts []api.RolloutSummary
 }
 
 func (p *phases) Describe(descriptions chan<- *prometheus.Desc) {
 	descriptions <- p.phase
 	descriptions <- p.paused
+	descriptions <- p.imageAge
+	descriptions <- p.rollout
 }
 
 // Collect reports no cluster while Temporal does not answer, and lets the other metrics through.
@@ -86,7 +97,8 @@ func (p *phases) Collect(metrics chan<- prometheus.Metric) {
 	if time.Since(p.listed) > freshFor {
 		ctx, cancel := context.WithTimeout(context.Background(), timeout)
 		defer cancel()
-		p.clusters, _ = p.client.List(ctx, starter.Filter{})
+		p.clusters, _ = p.client.Listings(ctx, starter.Filter{})
+		p.rollouts, _ = p.client.Rollouts(ctx)
 		p.listed = time.Now()
 	}
 	for _, cluster := range p.clusters {
@@ -96,5 +108,13 @@ func (p *phases) Collect(metrics chan<- prometheus.Metric) {
 			paused = 1
 		}
 		metrics <- prometheus.MustNewConstMetric(p.paused, prometheus.GaugeValue, paused, cluster.Name)
+		for _, image := range cluster.NodeImages {
+			metrics <- prometheus.MustNewConstMetric(p.imageAge, prometheus.GaugeValue, time.Since(image.Date).Seconds(), cluster.Name, string(image.Nodes), image.Release)
+		}
+	}
+	for _, rollout := range p.rollouts {
+		if !rollout.Phase.Ended() {
+			metrics <- prometheus.MustNewConstMetric(p.rollout, prometheus.GaugeValue, 1, rollout.Name, string(rollout.Phase))
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"encoding/json"
 	"io"
 	"log/slog"
 	"net/http"
@@ -22,9 +23,10 @@ import (
 	"github.com/slipway-eks/slipway/internal/sandbox/sandboxtest"
 	"github.com/slipway-eks/slipway/internal/watcher"
 	"github.com/slipway-eks/slipway/starter"
+	"github.com/slipway-eks/slipway/workflows"
 )
 
-func TestEveryMetricThatAnAlertNamesIsExported(t *testing.T) {
+func TestEveryMetricOfTheAlertsAndTheDashboardIsExported(t *testing.T) {
 	ctx, logger := t.Context(), slog.New(slog.DiscardHandler)
 	server, err := devserver.Start(ctx, devserver.Options{})
 	sandboxtest.RequireStarted(t, err)
@@ -49,25 +51,36 @@ func TestEveryMetricThatAnAlertNamesIsExported(t *testing.T) {
 		}
 		_, err = connection.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
 			ID: api.ClusterWorkflowID(name), TaskQueue: api.TaskQueue, TypedSearchAttributes: temporal.NewSearchAttributes(attributes...),
+			Memo: map[string]any{api.MemoTraits: api.Traits{NodeImages: []api.ImageStatus{{Nodes: "group/main", Release: "1.36.0-20260101"}}}},
 		}, api.WorkflowReconcileCluster)
 		require.NoError(t, err)
 	}
+	_, err = connection.ExecuteWorkflow(ctx, client.StartWorkflowOptions{ID: api.RolloutWorkflowID("keda"), TaskQueue: "nobody"}, api.WorkflowRolloutFleet)
+	require.NoError(t, err)
 	require.EventuallyWithT(t, func(t *assert.CollectT) {
 		paused, err := slipway.List(ctx, starter.Filter{Paused: true})
 		require.NoError(t, err)
 		require.Equal(t, []api.Summary{{Name: "held", Phase: api.PhaseUpgrading, Paused: true}}, paused)
+		rollouts, err := slipway.Rollouts(ctx)
+		require.NoError(t, err)
+		require.Len(t, rollouts, 1)
 	}, time.Minute, 100*time.Millisecond)
 
 	metrics := newMetrics(slipway)
 	metrics.drift("free", watcher.Observation{Repaired: true})
 	metrics.awsCall("EC2", "CreateVpc", true)
+	metrics.delivery("ops", nil)
+	metrics.pass("free", workflows.WorkCheck, "")
 	monitor, err := serveMonitoring(ctx, "127.0.0.1:0", connection, metrics, sdk)
 	require.NoError(t, err)
 	defer monitor.close()
 
 	alerts, err := os.ReadFile("../deploy/prometheus/alerts.yaml")
 	require.NoError(t, err)
-	named := regexp.MustCompile(`\b(?:slipway|temporal)_\w+`).FindAllString(string(alerts), -1)
+	dashboard, err := os.ReadFile("../deploy/grafana/dashboard.json")
+	require.NoError(t, err)
+	require.True(t, json.Valid(dashboard))
+	named := regexp.MustCompile(`\b(?:slipway|temporal)_\w+`).FindAllString(string(alerts)+string(dashboard), -1)
 	require.Contains(t, named, "temporal_workflow_task_execution_failed_total")
 	require.EventuallyWithT(t, func(t *assert.CollectT) {
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+monitor.address+"/metrics", nil)

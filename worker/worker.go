@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,12 +16,7 @@ import (
 
 	"github.com/slipway-eks/slipway/activities"
 	"github.com/slipway-eks/slipway/api"
-	"github.com/slipway-eks/slipway/internal/admission"
-	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
-	"github.com/slipway-eks/slipway/internal/connect"
 	"github.com/slipway-eks/slipway/internal/controller/suite"
-	"github.com/slipway-eks/slipway/internal/helm"
-	"github.com/slipway-eks/slipway/internal/incluster"
 	"github.com/slipway-eks/slipway/starter"
 	"github.com/slipway-eks/slipway/workflows"
 )
@@ -41,23 +37,12 @@ func RunWithMetrics(ctx context.Context, temporal client.Client, namespace strin
 	if err := config.Validate(); err != nil {
 		return fmt.Errorf("the worker's configuration: %w", err)
 	}
-	catalog, err := config.catalog()
+	gate, err := config.gate(logger)
 	if err != nil {
 		return err
 	}
-	aws := awscloud.NewPool(awscloud.DefaultLoader)
-	aws.AllowRole, aws.AllowInIAM, aws.WorkerPool = config.Allow.role, config.Allow.inIAM, config.Pool
-	config.Charts.Allow, config.Charts.Login = config.Allow.chart(catalog), aws.ECRLogin
-	config.Charts.RefuseManifests, config.Charts.RenderTimeout = config.Allow.manifests(), time.Duration(config.Timeouts.Render)
-	charts, err := helm.NewManager(config.Charts, time.Duration(config.Timeouts.Lease), logger)
-	if err != nil {
-		return err
-	}
-	provider, err := config.Cloud.open(aws)
-	if err != nil {
-		return err
-	}
-	hasPaused, err := ensureSearchAttributes(ctx, temporal, namespace, logger)
+	deployer, aws := gate.Deployer, gate.Connections.AWS
+	lacking, err := ensureSearchAttributes(ctx, temporal, namespace, logger)
 	if err != nil {
 		return err
 	}
@@ -70,11 +55,7 @@ func RunWithMetrics(ctx context.Context, temporal client.Client, namespace strin
 	defer monitor.close()
 
 	aws.Observe = metrics.awsCall
-	deployer := incluster.Deployer{
-		Connections: &connect.Pool{AWS: aws, Cloud: provider, AllowContext: config.Allow.kubeContext, WorkerPool: config.Pool}, Helm: charts,
-		ReadyTimeout: time.Duration(config.Timeouts.AddonReady), ReachTimeout: time.Duration(config.Timeouts.Reach),
-		DrainTimeout: time.Duration(config.Timeouts.Drain),
-	}
+
 	fatal := make(chan error, 2)
 	resetGuard := activities.NewResetGuard(temporal)
 	// A pool's worker takes nothing else, since it may reach no other cluster.
@@ -100,10 +81,11 @@ func RunWithMetrics(ctx context.Context, temporal client.Client, namespace strin
 	if config.Pool == "" {
 		(&workflows.Workflows{
 			HeartbeatTimeout: time.Duration(config.Timeouts.Heartbeat), LongestRetryPause: time.Duration(config.Timeouts.Retry),
-			CheckInterval: time.Duration(config.CheckInterval), Catalog: catalog, PassEnded: metrics.pass, HasPausedAttribute: hasPaused,
+			CheckInterval: time.Duration(config.CheckInterval), Catalog: gate.Catalog, PassEnded: metrics.pass, Webhooks: config.Notifications,
+			HasPausedAttribute: !slices.Contains(lacking, api.AttributePaused), HasLabelsAttribute: !slices.Contains(lacking, api.AttributeLabels),
 		}).Register(steps)
 	}
-	activities.Register(steps, &activities.Activities{Temporal: temporal, Deployer: deployer, Gate: admission.Gate{Deployer: deployer, Catalog: catalog}})
+	activities.Register(steps, &activities.Activities{Temporal: temporal, Deployer: deployer, Gate: gate, Webhooks: config.Notifications, Delivered: metrics.delivery})
 
 	// A watcher holds its slot for life, so watchers have a queue of their own.
 	watchers := worker.New(temporal, api.PoolWatchTaskQueue(config.Pool), worker.Options{
@@ -114,7 +96,7 @@ func RunWithMetrics(ctx context.Context, temporal client.Client, namespace strin
 	})
 	activities.RegisterWatchers(watchers, &activities.Watchers{
 		Temporal: temporal, Deployer: deployer, LeaseDuration: time.Duration(config.Timeouts.Lease), Logger: logger, Observe: metrics.drift,
-		Controllers: suite.Suite{Connect: durably(temporal, provider), Allowed: config.Controllers, CheckInterval: time.Duration(config.CheckInterval)}.Run,
+		Controllers: suite.Suite{Connect: durably(temporal, gate.Connections.Cloud), Allowed: config.Controllers, CheckInterval: time.Duration(config.CheckInterval)}.Run,
 		Limit:       config.maxWatchers(),
 	})
 

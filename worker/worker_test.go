@@ -66,7 +66,7 @@ func TestWorkerThatMayNotAddSearchAttributesSaysWhatToDo(t *testing.T) {
 	})
 
 	var logged strings.Builder
-	ensure := func(temporal client.Client) (bool, error) {
+	ensure := func(temporal client.Client) ([]string, error) {
 		return ensureSearchAttributes(t.Context(), temporal, devserver.Namespace, slog.New(slog.NewTextHandler(&logged, nil)))
 	}
 	_, err = ensure(limited)
@@ -75,14 +75,14 @@ func TestWorkerThatMayNotAddSearchAttributesSaysWhatToDo(t *testing.T) {
 
 	// This is how an earlier release leaves a namespace.
 	require.NoError(t, register(t.Context(), dial(), devserver.Namespace, api.SearchAttributes()))
-	hasPaused, err := ensure(limited)
+	lacking, err := ensure(limited)
 	require.NoError(t, err)
-	require.False(t, hasPaused)
-	require.Contains(t, logged.String(), "--name SlipwayPaused --type Bool")
+	require.Equal(t, []string{api.AttributePaused, api.AttributeLabels}, lacking)
+	require.Contains(t, logged.String(), "--name SlipwayPaused --type Bool --name SlipwayLabels --type KeywordList")
 
 	for _, temporal := range []client.Client{dial(), limited} {
-		hasPaused, err = ensure(temporal)
+		lacking, err = ensure(temporal)
 		require.NoError(t, err, "once they are there, it needs no operator")
-		require.True(t, hasPaused)
+		require.Empty(t, lacking)
 	}
 }

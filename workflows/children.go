@@ -22,6 +22,7 @@ func (w *Workflows) ProvisionCluster(ctx workflow.Context, in ConvergeInput) (cl
 	r, b := w.newRunner(in.Pass), blueprint.Build(cluster.Mirrored{Desired: in.Desired, Underway: in.Underway}, in.Infrastructure)
 	when(r, blueprint.EnsureControlPlane, func(found cluster.ControlPlane) { r.unsent.Facts.ControlPlane = &found })
 	when(r, blueprint.AwaitAPIServer, func(blueprint.None) { r.unsent.Facts.Endpoint = &in.Cluster.Spec.Endpoint })
+	when(r, blueprint.EnsureNodeGroup, r.noteImage)
 	err := r.run(ctx, b)
 	return b.Found, err
 }
@@ -46,6 +47,24 @@ type RemoveInput struct {
 // RemoveAddon takes one addon out of the cluster.
 func (w *Workflows) RemoveAddon(ctx workflow.Context, in RemoveInput) error {
 	return w.newRunner(in.Pass).run(ctx, blueprint.Remove(in.Cluster, in.Infrastructure, in.Removal))
+}
+
+// SleepCluster takes a cluster to no nodes.
+func (w *Workflows) SleepCluster(ctx workflow.Context, in ConvergeInput) error {
+	return w.newRunner(in.Pass).run(ctx, blueprint.Sleep(cluster.Mirrored{Desired: in.Desired, Underway: in.Underway}, in.Infrastructure))
+}
+
+// WakeInput is the input of WakeCluster.
+type WakeInput struct {
+	Pass
+	// Addons are those that were Ready before the sleep.
+	Addons     cluster.Addons `json:"addons"`
+	ForDestroy bool           `json:"forDestroy,omitempty"`
+}
+
+// WakeCluster brings the nodes back.
+func (w *Workflows) WakeCluster(ctx workflow.Context, in WakeInput) error {
+	return w.newRunner(in.Pass).run(ctx, blueprint.Wake(in.Cluster, in.Infrastructure, in.Addons, in.ForDestroy))
 }
 
 // DrainInput is the input of DrainCluster.

@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/layout"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
+	"github.com/slipway-eks/slipway/internal/rollout"
 )
 
 var farewells = map[api.Phase]string{
@@ -47,6 +49,16 @@ func details(status api.Status, deletion *api.DeleteResult) string {
 	list(&page, "Addons", addons)
 	list(&page, "Steps", steps)
 	return page.String()
+}
+
+// rolloutDetails has its table in a block of code, which keeps the columns apart.
+func rolloutDetails(status api.RolloutStatus) string {
+	const membersOfAWave = 30
+	page := fmt.Sprintf("**%s**, at wave %d of %d. %s\n\n", status.Phase, status.Wave, len(status.Waves), markdownText(status.Message))
+	if status.Phase == api.RolloutAwaitingApproval {
+		page += fmt.Sprintf("To go on, send the signal `%s` with `{\"wave\": %d}`.\n\n", api.SignalApprove, status.Wave)
+	}
+	return page + layout.Fenced("text", layout.Table(rollout.Table(status, membersOfAWave)))
 }
 
 // requestPage is what the UI shows of an ApplyCluster or a DeleteCluster.

@@ -1,10 +1,14 @@
 package workflows
 
 import (
+	"encoding/json"
+	"slices"
+
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
 )
 
@@ -36,9 +40,11 @@ func (s *shell) publish() {
 	case status.Paused == current.ContainsKey(key):
 	case !status.Paused:
 		updates = append(updates, key.ValueUnset())
-	case s.hasPausedAttribute():
+	case s.hasAttribute(&s.pausedAttribute, s.workflows.HasPausedAttribute):
 		updates = append(updates, key.ValueSet(true))
 	}
+	updates = append(updates, s.labelUpdates(current, status.Labels)...)
+	s.publishTraits(api.Traits{Labels: status.Labels, NodeImages: status.NodeImages})
 	if len(updates) == 0 {
 		return
 	}
@@ -47,12 +53,40 @@ func (s *shell) publish() {
 	}
 }
 
-// hasPausedAttribute puts the worker's word into the history. Setting an attribute that the namespace lacks would stall the workflow.
-func (s *shell) hasPausedAttribute() bool {
-	if s.pausedAttribute == nil {
-		s.pausedAttribute = new(bool)
-		// A bool always decodes.
-		_ = workflow.SideEffect(s.steady, func(workflow.Context) any { return s.workflows.HasPausedAttribute }).Get(s.pausedAttribute)
+func (s *shell) labelUpdates(current temporal.SearchAttributes, labels api.Labels) []temporal.SearchAttributeUpdate {
+	var pairs []string
+	for _, key := range workflow.DeterministicKeys(labels) {
+		pairs = append(pairs, key+"="+labels[key])
 	}
-	return *s.pausedAttribute
+	key := temporal.NewSearchAttributeKeyKeywordList(api.AttributeLabels)
+	switch have, _ := current.GetKeywordList(key); {
+	case slices.Equal(have, pairs):
+	case len(pairs) == 0:
+		return []temporal.SearchAttributeUpdate{key.ValueUnset()}
+	case s.hasAttribute(&s.labelsAttribute, s.workflows.HasLabelsAttribute):
+		return []temporal.SearchAttributeUpdate{key.ValueSet(pairs)}
+	}
+	return nil
+}
+
+// publishTraits uses a memo, which every namespace takes, and which a listing returns.
+func (s *shell) publishTraits(traits api.Traits) {
+	var have api.Traits
+	_ = json.Unmarshal(workflow.GetInfo(s.steady).Memo.GetFields()[api.MemoTraits].GetData(), &have) // There is none at first.
+	if cluster.SameJSON(have, traits) {
+		return
+	}
+	if err := workflow.UpsertMemo(s.steady, map[string]any{api.MemoTraits: traits}); err != nil {
+		workflow.GetLogger(s.steady).Warn("cannot update the memo", "cluster", s.state.Run.Name, "error", err)
+	}
+}
+
+// hasAttribute puts the worker's word into the history, once in a run. Setting an attribute that the namespace lacks would stall the workflow.
+func (s *shell) hasAttribute(known **bool, has bool) bool {
+	if *known == nil {
+		*known = new(bool)
+		// A bool always decodes.
+		_ = workflow.SideEffect(s.steady, func(workflow.Context) any { return has }).Get(*known)
+	}
+	return **known
 }

@@ -42,7 +42,7 @@ func (w *Workflows) ReconcileCluster(ctx workflow.Context, in ReconcileInput) er
 	}
 	// A click on "cancel" in the UI must not orphan a cluster. DeleteCluster is the way out.
 	steady, _ := workflow.NewDisconnectedContext(ctx)
-	s := &shell{workflows: w, root: ctx, steady: steady, answers: map[string]lifecycle.Answer{}}
+	s := &shell{workflows: w, root: ctx, steady: steady, answers: map[string]lifecycle.Answer{}, announcer: announcer{webhooks: w.Webhooks}}
 	if in.State != nil {
 		s.state = *in.State
 	}
@@ -69,7 +69,7 @@ type shell struct {
 	earlier *format1.Run
 
 	inbox   []lifecycle.Event
-	signals []signal
+	signals signals[lifecycle.Event]
 	answers map[string]lifecycle.Answer
 	// updates counts those of this run, and weight their bytes in the task at weighedAt.
 	updates, weight, weighedAt int
@@ -81,8 +81,9 @@ type shell struct {
 	cancelPass                 workflow.CancelFunc
 	upgrade                    workflow.ChildWorkflowFuture
 	cancelWatcher, cancelTimer workflow.CancelFunc
-	// pausedAttribute is nil until it has been asked whether the namespace has it.
-	pausedAttribute *bool
+	announcer                  announcer
+	// These are nil until it has been asked whether the namespace has the attribute.
+	pausedAttribute, labelsAttribute *bool
 }
 
 // inherit replays a run that format 1 began. At its first new task, the state machine takes the state over, and soon starts a new run.
@@ -108,7 +109,7 @@ func (s *shell) inherit() error {
 // run returns once the state says so, and nothing is left that the end would lose.
 func (s *shell) run(mayEnd func() bool) error {
 	ending := func() bool {
-		return s.state.Ending() != lifecycle.NotEnding && workflow.AllHandlersFinished(s.steady) && mayEnd()
+		return s.state.Ending() != lifecycle.NotEnding && workflow.AllHandlersFinished(s.steady) && s.announcer.idle() && mayEnd()
 	}
 	for {
 		for s.taskIsHeavy() {
@@ -139,7 +140,7 @@ func (s *shell) post(event lifecycle.Event) { s.inbox = append(s.inbox, event) }
 
 func (s *shell) hasNews() bool {
 	long, full := s.measureHistory()
-	return len(s.inbox) > 0 || s.hasSignals() || long != s.long || full != s.full || s.root.Err() != nil && !s.cancelled
+	return len(s.inbox) > 0 || s.signals.waiting() || long != s.long || full != s.full || s.root.Err() != nil && !s.cancelled
 }
 
 // takeNews puts signals before results, since a child's last report may come in the same task as its end.
@@ -152,8 +153,8 @@ func (s *shell) takeNews() (events []lifecycle.Event) {
 		s.cancelled = true
 		events = append(events, lifecycle.Cancelled{})
 	}
-	if signals := s.takeSignals(); len(signals) > 0 {
-		events = append(events, signals)
+	if signals := s.signals.take(s.steady); len(signals) > 0 {
+		events = append(events, lifecycle.Signals(signals))
 	}
 	events, s.inbox = append(events, s.inbox...), nil
 	return events

@@ -10,6 +10,7 @@ import (
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
+	"github.com/slipway-eks/slipway/internal/schedule"
 )
 
 // carryOut never blocks. What an effect comes to is posted as an event.
@@ -47,6 +48,10 @@ func (s *shell) carryOut(effect lifecycle.Effect) {
 		s.setTimer(effect)
 	case lifecycle.DrawCheck:
 		s.post(lifecycle.CheckDrawn{After: s.drawCheck()})
+	case lifecycle.ReadClock:
+		s.post(lifecycle.ClockRead{Reading: s.readClock(effect.Since)})
+	case lifecycle.Announce:
+		s.announcer.announce(ctx, effect.Notification, []api.Labels{effect.Notification.Labels})
 	case lifecycle.Recall:
 		s.recall()
 	case lifecycle.Log:
@@ -80,7 +85,7 @@ func (s *shell) postAfter(work workflow.Future, event lifecycle.Event) {
 
 func (s *shell) judge(request lifecycle.Requested) {
 	checking := s.workflows.asCheck(s.steady, "Check the request")
-	asked := activities.Admission{Name: s.state.Run.Name, Stored: s.state.Stored, Request: request.Body}
+	asked := activities.Admission{Name: s.state.Run.Name, Stored: s.state.Stored, Request: request.Body, Waiter: request.Waiter, UpdateID: request.ID}
 	pool := s.state.Desired.Record.Spec.WorkerPool
 	if request.Update == api.UpdateApply {
 		pool = poolOf(request.Body)
@@ -127,7 +132,9 @@ func (s *shell) setTimer(set lifecycle.SetTimer) {
 		return
 	}
 	summary := "Wait for the next " + set.For.String() + " pass"
-	if set.For == lifecycle.WorkNone {
+	if set.Alarm {
+		summary = "Wait for the schedule"
+	} else if set.For == lifecycle.WorkNone {
 		summary = "Wait for the first spec"
 	}
 	var timing workflow.Context
@@ -149,4 +156,14 @@ func (s *shell) drawCheck() (pause time.Duration) {
 		return time.Duration(float64(s.workflows.CheckInterval) * (0.8 + 0.4*rand.Float64()))
 	}).Get(&pause)
 	return pause
+}
+
+// readClock puts its answer into the history, since the rules of a time zone change.
+func (s *shell) readClock(since time.Time) (reading schedule.Reading) {
+	spec, now := s.state.Desired.Record.Spec, workflow.Now(s.steady)
+	// It was encoded from that type.
+	_ = workflow.SideEffect(s.steady, func(workflow.Context) any {
+		return schedule.Read(spec.Sleep, spec.Maintenance, since, now) //workflowcheck:ignore
+	}).Get(&reading)
+	return reading
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"slices"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -19,10 +18,12 @@ const internalUse = "For Slipway's own use"
 
 // listen sets up the signals, queries and Updates of ReconcileCluster.
 func (s *shell) listen(ctx workflow.Context) error {
-	s.signals = []signal{
-		command(ctx, api.SignalReconcile, "Check the cluster against its spec now", lifecycle.Reconciled{}),
-		command(ctx, api.SignalPause, "Stop all writes to the cluster", lifecycle.Paused{}),
-		command(ctx, api.SignalResume, "End a pause", lifecycle.Resumed{}),
+	s.signals = signals[lifecycle.Event]{
+		command(ctx, api.SignalReconcile, "Check the cluster against its spec now", func(api.Attribution) lifecycle.Event { return lifecycle.Reconciled{} }),
+		command(ctx, api.SignalPause, "Stop all writes to the cluster", func(said api.Attribution) lifecycle.Event { return lifecycle.Paused{Attribution: said} }),
+		command(ctx, api.SignalResume, "End a pause", func(said api.Attribution) lifecycle.Event { return lifecycle.Resumed{Attribution: said} }),
+		command(ctx, api.SignalSleep, "Take the cluster to no nodes", func(said api.Attribution) lifecycle.Event { return lifecycle.SleepAsked{Attribution: said} }),
+		command(ctx, api.SignalWake, "Bring the nodes back", func(said api.Attribution) lifecycle.Event { return lifecycle.WakeAsked{Attribution: said} }),
 		report[lifecycle.Progress](ctx, signalProgress),
 		report[lifecycle.Digest](ctx, activities.SignalDigest),
 		report[lifecycle.Roster](ctx, activities.SignalControllers),
@@ -34,6 +35,7 @@ func (s *shell) listen(ctx workflow.Context) error {
 		onQueryWith(ctx, s, api.QueryAddon, `One addon's configuration: {"name": "..."}`,
 			func(v lifecycle.View, query api.AddonQuery) (api.AddonDetail, *api.Error) { return v.Addon(query.Name) }),
 		onQuery(ctx, s, api.QueryEvents, "The latest events", func(v lifecycle.View) api.EventList { return v.State.EventList() }),
+		onQuery(ctx, s, api.QueryHistory, "The latest generations: when, who, why and what", func(v lifecycle.View) api.History { return api.History{Generations: v.State.Generations()} }),
 		onQuery(ctx, s, activities.QueryStored, internalUse, func(v lifecycle.View) cluster.Stored { return v.State.Stored }),
 		onQuery(ctx, s, activities.QueryMemory, internalUse, func(v lifecycle.View) lifecycle.State { return v.State.CarryOver() }),
 		onQueryWith(ctx, s, activities.QueryOwes, internalUse,
@@ -48,53 +50,14 @@ func (s *shell) listen(ctx workflow.Context) error {
 	)
 }
 
-// signal is one name's channel. take returns nil if it has nothing that decodes.
-type signal struct {
-	name    string
-	channel workflow.ReceiveChannel
-	take    func() lifecycle.Event
-}
-
-// command ignores the signal's input, whatever a person typed there.
-func command(ctx workflow.Context, name, description string, event lifecycle.Event) signal {
-	channel := workflow.GetSignalChannelWithOptions(ctx, name, workflow.SignalChannelOptions{Description: description})
-	return signal{name, channel, func() lifecycle.Event {
-		if !channel.ReceiveAsync(nil) {
-			return nil
-		}
-		return event
-	}}
-}
-
 // report is one of Slipway's own signals.
-func report[News lifecycle.Event](ctx workflow.Context, name string) signal {
+func report[News lifecycle.Event](ctx workflow.Context, name string) signal[lifecycle.Event] {
 	channel := workflow.GetSignalChannelWithOptions(ctx, name, workflow.SignalChannelOptions{Description: internalUse})
-	return signal{name, channel, func() lifecycle.Event {
+	return signal[lifecycle.Event]{name, channel, func() (lifecycle.Event, bool) {
 		var news News
-		if !channel.ReceiveAsync(&news) {
-			return nil
-		}
-		return news
+		received := channel.ReceiveAsync(&news)
+		return news, received
 	}}
-}
-
-func (s *shell) hasSignals() bool {
-	return slices.ContainsFunc(s.signals, func(each signal) bool { return each.channel.Len() > 0 })
-}
-
-// takeSignals returns them in the order in which they came, as far as [SignalOrder] has noted it.
-func (s *shell) takeSignals() (events lifecycle.Signals) {
-	for order := []string(nil); s.hasSignals(); order = order[min(1, len(order)):] {
-		order = append(order, takeArrivals(s.steady)...)
-		at := slices.IndexFunc(s.signals, func(each signal) bool { return each.channel.Len() > 0 && (len(order) == 0 || order[0] == each.name) })
-		if at < 0 {
-			continue
-		}
-		if event := s.signals[at].take(); event != nil {
-			events = append(events, event)
-		}
-	}
-	return events
 }
 
 // view refuses all queries while the state is being taken back. Of a rewound run, only a recall may want the old state.

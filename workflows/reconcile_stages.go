@@ -35,6 +35,12 @@ func (s *shell) runStage(stage lifecycle.Stage) {
 		input := UpgradeInput{Pass: most, Desired: state.Desired, Underway: state.Underway(), Upgrade: *state.Upgrade, OnlyUnfinished: state.Run.Pass.OnlyUnfinished}
 		s.upgrade = s.startChild("upgrade/"+name, "Upgrade "+name, api.WorkflowUpgradeCluster, input)
 		endStage(s, s.upgrade, func(result UpgradeResult) lifecycle.StageEnded { return lifecycle.StageEnded{Held: result.Held} })
+	case lifecycle.StageSleep:
+		input := ConvergeInput{Pass: s.pass(), Desired: state.Desired, Underway: state.Underway()}
+		endStage(s, s.startChild("sleep/"+name, "Put "+name+" to sleep", api.WorkflowSleepCluster, input), plainEnd[activities.None])
+	case lifecycle.StageWake:
+		input := WakeInput{Pass: s.pass(cluster.PartNodeGroups), Addons: state.Checked().Desired.Addons, ForDestroy: state.Deletion != nil && state.Deletion.Action == api.ActionDestroy}
+		endStage(s, s.startChild("wake/"+name, "Wake "+name, api.WorkflowWakeCluster, input), plainEnd[activities.None])
 	case lifecycle.StageCheck:
 		endStage(s, s.workflows.startIn(s.workflows.asCheck(s.inPass(), "Check for drift"), record.Spec.WorkerPool, string(activities.NameCheckDrift), state.Checked()),
 			func(found activities.Check) lifecycle.StageEnded {

@@ -27,6 +27,32 @@ func (w *Workflows) ApplyCluster(ctx workflow.Context, input json.RawMessage) (*
 	return result.Status, err
 }
 
+// RollbackCluster takes an [api.RollbackRequest], and goes on as ApplyCluster does with the earlier spec.
+func (w *Workflows) RollbackCluster(ctx workflow.Context, input json.RawMessage) (api.RollbackResult, error) {
+	r, err := w.newRequest(ctx)
+	if err != nil {
+		return api.RollbackResult{}, err
+	}
+	var prepared activities.Rollback
+	finding := w.asCheck(ctx, "Find the earlier spec")
+	err = start(finding, activities.NamePrepareRollback, input).Get(ctx, &prepared)
+	if err == nil && prepared.Pool != "" {
+		err = w.startIn(finding, prepared.Pool, string(activities.NamePrepareRollback), input).Get(ctx, &prepared)
+	}
+	if err == nil && prepared.Request.AddonsOf == 0 {
+		err = failf(api.Unavailable, "the earlier spec is in the cluster, and no worker of the pool %s is running", prepared.Pool)
+	}
+	if err != nil || prepared.DryRun {
+		return prepared.RollbackResult, fail(err)
+	}
+	if input, err = json.Marshal(prepared.Request); err != nil {
+		return api.RollbackResult{}, err
+	}
+	result, err := r.run(ctx, "Submit the spec", activities.NameSubmitApply, input)
+	prepared.Status = result.Status
+	return prepared.RollbackResult, err
+}
+
 // PlanCluster takes an [api.ApplyRequest], and returns what applying it would do. It writes nothing.
 func (w *Workflows) PlanCluster(ctx workflow.Context, input json.RawMessage) (api.Plan, error) {
 	var plan api.Plan
@@ -63,7 +89,7 @@ func (w *Workflows) DeleteCluster(ctx workflow.Context, input json.RawMessage) (
 	return result.Deleted, fail(err)
 }
 
-// request is one run of ApplyCluster or DeleteCluster.
+// request is one run of ApplyCluster, RollbackCluster or DeleteCluster.
 type request struct {
 	workflows *Workflows
 	root      workflow.Context

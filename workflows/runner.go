@@ -136,6 +136,12 @@ func (r *runner) execute(ctx workflow.Context, b *blueprint.Blueprint, step blue
 	return result.Changes, err
 }
 
+func (r *runner) noteImage(image api.ImageStatus) {
+	if image.Nodes != "" {
+		r.unsent.Facts.Images = append(r.unsent.Facts.Images, image)
+	}
+}
+
 func (r *runner) report(step api.Step) { r.unsent.Steps = lifecycle.WithStep(r.unsent.Steps, step) }
 
 // summarize keeps a step's message to a line. Its activity's result lists everything.

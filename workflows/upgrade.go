@@ -5,6 +5,7 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/blueprint"
 	"github.com/slipway-eks/slipway/internal/cluster"
 )
@@ -47,10 +48,17 @@ func (w *Workflows) UpgradeCluster(ctx workflow.Context, in UpgradeInput) (Upgra
 		}
 		b := blueprint.Stage(cluster.Mirrored{Desired: in.Desired, Underway: in.Underway}, found, in.Upgrade, stage)
 		// The cluster's workflow learns of a new image before Karpenter does, so that it does not put the earlier one back.
-		facts.Begun, facts.NodeImage = stage, b.Found.NodeImage
+		facts.Begun, facts.NodeImage, facts.BottlerocketImage, facts.NodeVersion = stage, b.Found.NodeImage, b.Found.BottlerocketImage, new(b.Found.NodeVersion)
+		if in.Upgrade.Undo {
+			facts.NodeVersion = nil // It holds only with the images of that version, and until the control plane has gone back.
+		}
+		when(r, blueprint.ReadEarlierImages, func([]api.ImageMove) {
+			facts.NodeImage, facts.BottlerocketImage, facts.NodeVersion = b.Found.NodeImage, b.Found.BottlerocketImage, new(b.Found.NodeVersion)
+		})
+		when(r, blueprint.UpgradeNodeGroup, r.noteImage)
 		when(r, blueprint.ReadNodeImage, func(image string) { facts.NodeImage = image })
 		when(r, blueprint.ReadBottlerocketImage, func(image string) { facts.BottlerocketImage = image })
-		when(r, blueprint.UpgradeControlPlane, func(blueprint.None) { facts.Running = stage.Version })
+		when(r, blueprint.UpgradeControlPlane, func(blueprint.None) { facts.Running, facts.NodeVersion = stage.Version, new(b.Found.NodeVersion) })
 		when(r, blueprint.AwaitHealth, func(blueprint.None) { facts.Passed = stage })
 		if err := r.run(ctx, b); err != nil {
 			return UpgradeResult{}, err

@@ -17,6 +17,7 @@ import (
 	"github.com/slipway-eks/slipway/internal/addon"
 	"github.com/slipway-eks/slipway/internal/blueprint"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
+	"github.com/slipway-eks/slipway/internal/notify"
 )
 
 // Workflows holds the worker's settings. None of them decides a step, so workers may differ in them.
@@ -33,6 +34,10 @@ type Workflows struct {
 	Catalog addon.Catalog
 	// HasPausedAttribute says that the namespace has [api.AttributePaused].
 	HasPausedAttribute bool
+	// HasLabelsAttribute says the same of [api.AttributeLabels].
+	HasLabelsAttribute bool
+	// Webhooks are those of the worker's configuration. Only their names go into a history.
+	Webhooks notify.Targets
 }
 
 // Work is how much a pass does.
@@ -57,6 +62,11 @@ func (w *Workflows) Register(registry worker.WorkflowRegistry) {
 	register(api.WorkflowPlanCluster, guard(w.PlanCluster, refuseRequest))
 	register(api.WorkflowDiagnoseCluster, guard(w.DiagnoseCluster, refuseRequest))
 	register(api.WorkflowDeleteCluster, guard(w.DeleteCluster, refuseRequest))
+	register(api.WorkflowRollbackCluster, guard(w.RollbackCluster, refuseRequest))
+	register(api.WorkflowRolloutFleet, guard(w.RolloutFleet, recallRolloutAfterReset))
+	register(api.WorkflowSendNotification, guardPlain(w.SendNotification, refuseWork))
+	register(api.WorkflowSleepCluster, guardPlain(w.SleepCluster, refuseWork))
+	register(api.WorkflowWakeCluster, guardPlain(w.WakeCluster, refuseWork))
 	register(api.WorkflowReconcileCluster, guardPlain(w.ReconcileCluster, recallAfterReset))
 	register(api.WorkflowProvisionCluster, guard(w.ProvisionCluster, refuseWork))
 	register(api.WorkflowImportCluster, guard(w.ProvisionCluster, refuseWork))

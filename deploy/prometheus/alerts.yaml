@@ -15,7 +15,7 @@ groups:
       # A pause holds up all work but a deletion.
       - alert: SlipwayClusterStuck
         expr: >-
-          max by (cluster, phase) (slipway_cluster_phase{phase=~"Provisioning|Importing|Updating"} unless on (cluster) slipway_cluster_paused == 1) == 1
+          max by (cluster, phase) (slipway_cluster_phase{phase=~"Provisioning|Importing|Updating|Waking"} unless on (cluster) slipway_cluster_paused == 1) == 1
           or max by (cluster, phase) (slipway_cluster_phase{phase="Deleting"}) == 1
         for: 90m
         annotations:
@@ -46,3 +46,16 @@ groups:
         for: 15m
         annotations:
           summary: AWS throttles more than 5% of the calls to {{ $labels.service }}.
+      - alert: SlipwayNodeImageIsOld
+        expr: max by (cluster, nodes) (slipway_node_image_age_seconds) > 60 * 86400
+        annotations:
+          summary: "{{ $labels.nodes }} of {{ $labels.cluster }} has an image that is over 60 days old; `slipway upgrade {{ $labels.cluster }} --node-image` moves it."
+      - alert: SlipwayRolloutIsStopped
+        expr: max by (rollout, phase) (slipway_rollout_phase{phase=~"Halted|Terminated"}) == 1
+        for: 15m
+        annotations:
+          summary: "The rollout {{ $labels.rollout }} is {{ $labels.phase }}; `slipway rollout status {{ $labels.rollout }}` says why."
+      - alert: SlipwayNotificationsFail
+        expr: sum by (target) (increase(slipway_notifications_total{delivered="false"}[30m])) > 5
+        annotations:
+          summary: The webhook {{ $labels.target }} does not take notifications.

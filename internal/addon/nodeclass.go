@@ -26,6 +26,7 @@ type nodeClass struct {
 type selectorTerm struct {
 	ID    string `json:"id,omitempty"`
 	Alias string `json:"alias,omitempty"`
+	Name  string `json:"name,omitempty"`
 }
 
 type metadataOptions struct {
@@ -80,6 +81,9 @@ func newNodeClass(record cluster.Record, infrastructure cluster.Infrastructure, 
 	if pool.Image.Family == api.ImageCustom {
 		class.Family = "AL2023"
 	}
+	if infrastructure.NodeVersion != "" && pool.Image.Family != api.ImageCustom {
+		class.Family, class.Images = namedImages(pool.Image.Family, infrastructure)
+	}
 	subnets := infrastructure.Subnets.Private
 	if pool.Public {
 		subnets = infrastructure.Subnets.Public
@@ -99,4 +103,20 @@ func imageOf(image api.NodeImage, infrastructure cluster.Infrastructure) selecto
 		pinned = cmp.Or(infrastructure.BottlerocketImage, cluster.UnpinnedImage)
 	}
 	return selectorTerm{Alias: string(cmp.Or(image.Family, api.ImageAL2023)) + "@" + cmp.Or(cluster.KarpenterImage(image.Family, image.Release), pinned)}
+}
+
+// namedImages is for nodes that go back ahead of their control plane, since an alias always means the control plane's version.
+// Karpenter cannot tell from a name which instances an image is for, so these are the variants without accelerators.
+func namedImages(family api.ImageFamily, infrastructure cluster.Infrastructure) (karpenterFamily string, terms []selectorTerm) {
+	version := infrastructure.NodeVersion
+	if family == api.ImageBottlerocket {
+		for _, processor := range []string{"x86_64", "aarch64"} {
+			terms = append(terms, selectorTerm{Name: fmt.Sprintf("bottlerocket-aws-k8s-%s-%s-%s-*", version, processor, infrastructure.BottlerocketImage)})
+		}
+		return "Bottlerocket", terms
+	}
+	for _, processor := range []string{"x86_64", "arm64"} {
+		terms = append(terms, selectorTerm{Name: fmt.Sprintf("amazon-eks-node-al2023-%s-standard-%s-%s", processor, version, infrastructure.NodeImage)})
+	}
+	return "AL2023", terms
 }

@@ -7,19 +7,20 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"github.com/slipway-eks/slipway/internal/takeover"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/addon"
+	"github.com/slipway-eks/slipway/internal/blueprint"
 	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
 	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/helm"
 	"github.com/slipway-eks/slipway/internal/incluster"
 	"github.com/slipway-eks/slipway/internal/spec"
 	"github.com/slipway-eks/slipway/internal/steps"
+	"github.com/slipway-eks/slipway/internal/takeover"
 	"github.com/slipway-eks/slipway/internal/upgrade"
 )
 
@@ -28,6 +29,11 @@ type Gate struct {
 	incluster.Deployer
 	Catalog addon.Catalog
 
+	// Stamp says who asks and why, for the history. RunID is the run of the cluster's workflow that was given the stored state.
+	Stamp api.Generation
+	RunID string
+	// Earlier are the addons of the generation that a request's AddonsOf names.
+	Earlier cluster.Addons
 	// only is the addon that a request is about, if it is about one.
 	only string
 	// skipCharts leaves the charts to a diagnosis, which tries them all.
@@ -42,6 +48,8 @@ type review struct {
 	worker       awscloud.Identity
 	findings     []api.Finding
 	stages       []api.Stage
+	// patches says that the request moves node images.
+	patches bool
 	// recovered says that stored was read from the cluster.
 	recovered bool
 	// blind is set if the cluster is being recovered without a record of its last spec.
@@ -97,12 +105,16 @@ func (g Gate) Apply(ctx context.Context, stored cluster.Stored, request api.Appl
 
 // Plan says what applying a request would do.
 func (g Gate) Plan(ctx context.Context, stored cluster.Stored, request api.ApplyRequest) (api.Plan, error) {
+	if request.AWSOnly && (request.Recover || request.TakeOver) {
+		return api.Plan{}, api.Errorf(api.Refused, "a recovery or a takeover needs the API server, so only a worker can plan it")
+	}
+	g.AWSOnly = request.AWSOnly
 	r, err := g.review(ctx, withPlaceholderID(stored), request)
 	if err != nil {
 		return api.Plan{}, err
 	}
 	plan, err := r.preview(ctx, stored.Desired)
-	if err == nil {
+	if err == nil && !request.AWSOnly {
 		plan.Findings = append(plan.Findings, r.quickExam(ctx, plan.Changes)...)
 	}
 	return plan, err
@@ -127,6 +139,15 @@ func (r *review) preview(ctx context.Context, was cluster.Desired) (api.Plan, er
 		Name: r.request.Spec.Name, Generation: was.Generation, AccountID: r.worker.Account, Principal: r.worker.PrincipalARN,
 		Changes: []api.Change{}, Findings: r.advice(), Stages: r.stages, ReplacesNodes: replacedNodes(r.stored.Desired, r.next.Desired),
 	}
+	if r.request.UpgradeAddons || r.versionStep() > 0 {
+		plan.Catalog = r.catalogDigest()
+	}
+	if r.next.Upgrade != nil {
+		plan.NodeImages = r.next.Upgrade.Images
+	}
+	if was.Exists() {
+		plan.ID = was.Record.ID
+	}
 	plan.EvictsPods = slices.DeleteFunc(slices.Clone(r.emptied), func(title string) bool { return slices.Contains(plan.ReplacesNodes, title) })
 	if !was.Exists() && r.stored.Desired.Exists() {
 		plan.Recovered = &r.stored.Desired.Record.Spec
@@ -142,6 +163,14 @@ func (r *review) preview(ctx context.Context, was cluster.Desired) (api.Plan, er
 		plan.Changes = append(plan.Changes, api.Change{Action: api.ChangeUpdate, Kind: "stored spec", Name: plan.Name, Detail: r.next.Summary})
 	}
 	plan.Changes = append(plan.Changes, dnsChanges(r.stored.Desired.Record, r.next.Desired.Record)...)
+	if r.stored.Rest != cluster.Awake && !r.planWaking(&plan) {
+		return plan, nil
+	}
+	if r.AWSOnly {
+		plan.Changes = append(plan.Changes, addonChanges(r.stored.Desired.Addons, r.next)...)
+		plan.Findings = append(plan.Findings, api.Finding{Check: blueprint.SubjectReachability, Level: api.FindingWarning,
+			Message: "the API server was not asked, so no Kubernetes object is listed or checked"})
+	}
 	forecast := helm.NewForecast(r.request.Diff)
 	compared, _, err := steps.Compare(ctx, r.Deployer, r.next, forecast)
 	plan.Changes, plan.Kept = append(plan.Changes, compared.Changes...), forecast.Kept
@@ -158,7 +187,7 @@ func (r *review) preview(ctx context.Context, was cluster.Desired) (api.Plan, er
 func (g Gate) review(ctx context.Context, stored cluster.Stored, request api.ApplyRequest) (*review, error) {
 	request.Spec = spec.WithDefaults(request.Spec)
 	r := &review{Gate: g, request: request, stored: stored}
-	if err := checkGeneration(request.Spec.Name, request.ExpectedGeneration, stored.Desired); err != nil {
+	if err := r.checkExpectations(); err != nil {
 		return r, err
 	}
 	if request.Recover && !stored.Desired.Exists() {
@@ -184,19 +213,28 @@ func (g Gate) review(ctx context.Context, stored cluster.Stored, request api.App
 		return r, err
 	}
 	r.scheduleRemovals()
+	if err := r.resolveImages(ctx); err != nil {
+		return r, err
+	}
 	r.number()
 	if err := r.checkUpgrade(ctx); err != nil {
 		return r, err
 	}
+	if r.AWSOnly {
+		return r, nil
+	}
 	r.checkDrains(ctx)
 	r.checkLeavingAWSAuth(ctx)
+	if r.stored.Rest != cluster.Awake {
+		return r, nil // No webhook answers, and the steps check again.
+	}
 	return r, r.checkAddonsInCluster(ctx)
 }
 
 // applyRules does all that needs no call, so that a refusal by the rules costs none.
 func (r *review) applyRules() error {
 	was := r.stored.Desired
-	r.next = cluster.Stored{Desired: cluster.Desired{Record: inherit(was.Record, r.request.Spec)}, Infrastructure: r.stored.Infrastructure, Paused: r.stored.Paused}
+	r.next = cluster.Stored{Desired: cluster.Desired{Record: inherit(was.Record, r.request.Spec)}, Infrastructure: r.stored.Infrastructure, Paused: r.stored.Paused, Rest: r.stored.Rest}
 	next := &r.next.Desired
 	// Tags do not tell the revision, so a cluster that is recovered by them alone stays at the first.
 	if isNew := !was.Exists() && r.blind == nil; isNew || r.request.UpgradeAddons && next.Record.Revision.Number() < cluster.NewestRevision.Number() {

@@ -10,11 +10,19 @@ import (
 )
 
 func (r *review) number() {
-	r.next.Desired.Generation = r.stored.Desired.Generation
-	if !cluster.SameJSON(r.stored.Desired, r.next.Desired) {
-		r.next.Desired.Generation++
-	}
+	r.next.Desired.Generation, r.next.History = r.stored.Desired.Generation, r.stored.History
 	r.next.Summary = summarize(r.stored.Desired, r.next.Desired)
+	if cluster.SameJSON(r.stored.Desired, r.next.Desired) {
+		return
+	}
+	r.next.Desired.Generation++
+	const longestSummary = 400
+	stamp, runID := r.Stamp, r.RunID
+	stamp.Number, stamp.Changes = r.next.Desired.Generation, cluster.Abridge(r.next.Summary, longestSummary)
+	if r.recovered {
+		runID = ""
+	}
+	r.next.History = r.stored.HistoryWith(stamp, runID)
 }
 
 // summarize names the parts of the spec that differ. It shows no value, since events are read by many.
@@ -25,6 +33,9 @@ func summarize(before, after cluster.Desired) string {
 	var parts []string
 	if revision := after.Record.Revision.Number(); revision != before.Record.Revision.Number() {
 		parts = append(parts, fmt.Sprintf("moves to revision %d", revision))
+	}
+	if after.Record.ImageMoves != before.Record.ImageMoves {
+		parts = append(parts, "moves the node images")
 	}
 	was, is := reflect.ValueOf(before.Record.Spec), reflect.ValueOf(after.Record.Spec)
 	for field := range was.Type().Fields() {

@@ -30,6 +30,9 @@ type inspection struct {
 // checkImported stops at the first blocker, since each check needs those before it.
 func (r *review) checkImported(ctx context.Context) error {
 	i := inspection{review: r}
+	if r.AWSOnly {
+		return i.findInAWS(ctx)
+	}
 	for _, check := range []func(context.Context) error{
 		i.findInAWS, i.getIn, i.checkUntaken, i.observe, i.checkInstalled, i.checkHandover, i.chooseCredentials, i.findDefaultClass, i.checkAWSAuth,
 		i.checkMechanisms, i.checkSupplied,

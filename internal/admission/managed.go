@@ -20,7 +20,11 @@ func (r *review) checkAccount(ctx context.Context) (offer resource.Offer, proble
 		return offer, nil, err
 	}
 	record.Spec.AWS.AccountID, record.Partition = r.worker.Account, r.worker.Partition
-	if err := defaultAdmin(record, r.worker); err != nil {
+	acting := r.worker
+	if r.AWSOnly {
+		acting.PrincipalARN = fmt.Sprintf("arn:%s:iam::%s:role/%s", acting.Partition, acting.Account, workerPlaceholder)
+	}
+	if err := defaultAdmin(record, acting); err != nil {
 		return offer, nil, err
 	}
 	if problems, err = r.resolveZones(ctx); err != nil || !record.IsManaged() {
@@ -58,7 +62,7 @@ func (r *review) checkManaged(ctx context.Context) error {
 	r.next.Calendar = offer.Calendar
 	if r.taking != nil {
 		err = r.enterOwners(ctx)
-	} else if next.Record.IsTakenOver() {
+	} else if next.Record.IsTakenOver() && !r.AWSOnly {
 		err = r.reviseInstallations(ctx)
 	}
 	if err != nil || r.blocker != nil {

@@ -2,6 +2,7 @@ package admission
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -96,7 +97,7 @@ func checkInPlace(stored, next cluster.Record) error {
 		}
 	}
 	if is.Version.Compare(was.Version) < 0 {
-		reasons = append(reasons, fmt.Sprintf("version cannot go down from %s to %s", was.Version, is.Version))
+		reasons = append(reasons, fmt.Sprintf("version cannot go down from %s to %s, but for seven days `slipway upgrade --undo` takes the last upgrade back", was.Version, is.Version))
 	}
 	if len(reasons) > 0 {
 		return api.Errorf(api.Refused, "%s. Keep what `slipway get %s` shows, or make a new cluster", strings.Join(reasons, "; "), was.Name)
@@ -191,4 +192,21 @@ func optionLosses(stored, next cluster.Record) (losses []string) {
 		losses = append(losses, "tie the cluster to that key for good")
 	}
 	return losses
+}
+
+// checkExpectations refuses a request that was made for another state of things.
+func (r *review) checkExpectations() error {
+	request, have := r.request, r.stored.Desired
+	switch {
+	case request.ExpectedID != "" && request.ExpectedID != have.Record.ID:
+		return api.Errorf(api.Conflict, "the request is for the cluster with the id %.80q, which no longer has the name %s", request.ExpectedID, request.Spec.Name)
+	case request.ExpectedCatalog != "" && request.ExpectedCatalog != r.catalogDigest():
+		return api.Errorf(api.Conflict, "the worker's catalog is not the one that this was planned with: plan it again, once all workers have the same")
+	}
+	return checkGeneration(request.Spec.Name, request.ExpectedGeneration, have)
+}
+
+func (g Gate) catalogDigest() string {
+	encoded, _ := json.Marshal(g.Catalog) // It was read from JSON.
+	return cluster.Digest(string(encoded), strconv.Itoa(cluster.NewestRevision.Number()))[:16]
 }

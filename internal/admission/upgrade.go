@@ -28,7 +28,10 @@ func (r *review) versionStep() int {
 func (r *review) withdrawableRecord() cluster.Record {
 	record := r.baseline().Record
 	if u := r.stored.Upgrade; u != nil && u.Failure != nil {
-		record.Spec.Version = cmp.Or(u.Running, record.Spec.Version)
+		record.Spec.Version = slices.MinFunc([]api.Version{cmp.Or(u.Running, record.Spec.Version), record.Spec.Version}, api.Version.Compare)
+	}
+	if r.request.UndoUpgrade {
+		record.Spec.Version = "" // checkUndo has the rules for that.
 	}
 	return record
 }
@@ -39,8 +42,9 @@ func (r *review) resolveAddons() (err error) {
 	if r.installed != nil {
 		have = r.installed
 	}
+	have = r.withEarlier(have)
 	catalog, offered := r.Catalog.For(next.Record.Spec.Version), have
-	if r.request.UpgradeAddons || r.versionStep() > 0 {
+	if r.request.UpgradeAddons || r.versionStep() > 0 && !r.callsUndoOff() {
 		next.Record.Spec.Addons, offered = catalog.Refresh(next.Record.Spec, have, r.stored.RunningVersion)
 	}
 	if next.Addons, next.Record.Spec.Addons, err = catalog.Resolve(next.Record.Spec, offered); err != nil {
@@ -50,7 +54,9 @@ func (r *review) resolveAddons() (err error) {
 	if r.stored.Upgrade != nil {
 		u = *r.stored.Upgrade
 	}
-	u.Moves, u.Failure = nil, nil
+	if u.Moves, u.Failure = nil, nil; r.request.AddonsOf > 0 {
+		u.Images = nil // So a rollback calls off a move that cannot end.
+	}
 	for i, offer := range offered {
 		instance, _ := next.Addons.Find(offer.Name)
 		move, pending := r.stored.Upgrade.Move(offer.Name)
@@ -65,10 +71,13 @@ func (r *review) resolveAddons() (err error) {
 	}
 	if r.versionStep() != 0 {
 		was := r.stored.Desired.Record.Spec.Version
-		u.From, u.Running, u.To = cmp.Or(u.From, was), cmp.Or(u.Running, was), next.Record.Spec.Version
+		u.From, u.Running, u.To, u.Images = cmp.Or(u.From, was), cmp.Or(u.Running, was), next.Record.Spec.Version, nil
+		if u.Undo = r.request.UndoUpgrade && u.To.Compare(u.Running) < 0; u.Undo {
+			u.From, u.Stage = u.To, cluster.Stage{}
+		}
 	}
 	u.Ignore = slices.Compact(slices.Sorted(slices.Values(slices.Concat(u.Ignore, r.request.IgnoreFindings))))
-	if u.To != "" || len(u.Moves) > 0 {
+	if u.ReplacesNodes() || len(u.Moves) > 0 {
 		r.next.Upgrade = &u
 	}
 	return nil
@@ -91,6 +100,9 @@ func (r *review) checkUpgrade(ctx context.Context) error {
 		return err
 	}
 	u, record := r.next.Upgrade, r.next.Desired.Record
+	if err := r.checkUndo(ctx); err != nil {
+		return err
+	}
 	if u == nil || r.next.Infrastructure.ControlPlane.Endpoint == "" {
 		return nil // A control plane that is still to come is looked at once it is there.
 	}
@@ -103,7 +115,7 @@ func (r *review) checkUpgrade(ctx context.Context) error {
 		}
 	}
 	err := r.previewUpgrade(ctx, u)
-	if err != nil && r.versionStep() == 0 && ctx.Err() == nil && api.TypeOf(err) != api.Refused {
+	if err != nil && r.versionStep() == 0 && !r.beginsUpgrade() && ctx.Err() == nil && api.TypeOf(err) != api.Refused {
 		// The request may be the cure, and the upgrade looks again.
 		r.find("Upgrade", api.FindingWarning, "its stages could not be worked out: %v", err)
 		return nil
@@ -120,23 +132,23 @@ func (r *review) previewUpgrade(ctx context.Context, u *cluster.Upgrade) error {
 	for _, stage := range upgrade.Stages(*u, observed) {
 		r.stages = append(r.stages, upgrade.Describe(*u, stage))
 	}
-	if u.To == "" || len(r.stages) == 0 {
+	if !u.ReplacesNodes() || len(r.stages) == 0 {
 		return nil
 	}
 	u.Running = observed.Version
 	for _, instance := range r.newAddons() {
-		if !instance.RunsOn(observed.Version) {
+		if u.To != "" && !instance.RunsOn(observed.Version) {
 			return api.Errorf(api.Refused, "%s %s does not run on Kubernetes %s: add it once the upgrade has ended", instance.Name, instance.Version(), observed.Version)
 		}
 	}
-	evidence, err := incluster.Upgrade(job).GatherEvidence(ctx, observed, r.next.Desired.Addons)
+	evidence, err := incluster.Upgrade(job).GatherEvidence(ctx, *u, observed, r.next.Desired.Addons)
 	if err != nil {
 		return err
 	}
 	evidence.Releases = slices.DeleteFunc(evidence.Releases, func(release upgrade.Release) bool { return r.changesFirst(release.Addon) })
 	findings := upgrade.Preflight(*u, u.To, evidence)
-	if r.versionStep() > 0 {
-		r.blocker = upgrade.Blockers(api.Refused, fmt.Sprintf("the upgrade to %s is blocked, and nothing was changed", u.To), findings)
+	if r.beginsUpgrade() {
+		r.blocker = upgrade.Blockers(api.Refused, fmt.Sprintf("the upgrade to %s is blocked, and nothing was changed", cmp.Or(u.To, "other node images")), findings)
 	}
 	for _, finding := range findings {
 		if finding.Level == api.FindingBlocker && r.blocker == nil {
@@ -146,6 +158,11 @@ func (r *review) previewUpgrade(ctx context.Context, u *cluster.Upgrade) error {
 		r.findings = append(r.findings, finding)
 	}
 	return nil
+}
+
+// beginsUpgrade reports whether the request itself asks for nodes to be replaced, and is not another change during an upgrade.
+func (r *review) beginsUpgrade() bool {
+	return r.versionStep() > 0 || r.versionStep() < 0 && r.next.Upgrade.Undo || r.patches
 }
 
 // changesFirst reports whether the request changes or deletes an addon, which is done before the upgrade's own preflight.

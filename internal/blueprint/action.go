@@ -69,6 +69,7 @@ func (a ActionName) NeedsAPIServer() bool {
 		string(EnsureRBAC), string(EnsureMappings), string(LeaveAWSAuth), string(EnsureIdentity), string(ReleaseServiceAccounts),
 		string(CheckUnclaimed), string(EnsureRelease), string(EnsureAddonObjects), string(DeleteAddon),
 		string(PlanUpgrade), string(PreflightUpgrade), string(AwaitKarpenterNodes), string(AwaitHealth),
+		string(LimitNodePools), string(EmptyNodePools), string(RestoreNodePools), string(AwaitAwake),
 		string(SurveyCluster), string(DrainWorkloads), string(DrainNodes), string(UninstallAddons), string(PreviewDetach), string(DetachCluster),
 	}, string(a))
 }

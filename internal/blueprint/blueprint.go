@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
@@ -134,6 +135,10 @@ func (b *Blueprint) Note(step Step, value json.RawMessage) (err error) {
 		b.Found.NodeImage, err = ReadNodeImage.Value(value)
 	case ReadBottlerocketImage.Is(step):
 		b.Found.BottlerocketImage, err = ReadBottlerocketImage.Value(value)
+	case ReadEarlierImages.Is(step):
+		var moves []api.ImageMove
+		moves, err = ReadEarlierImages.Value(value)
+		b.Found = b.Found.WithImages(moves)
 	case Preflight.Is(step), EnsureSubnets.Is(step):
 		b.Found.Subnets, err = EnsureSubnets.Value(value)
 		b.noteSubnets()

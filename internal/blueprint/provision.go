@@ -17,25 +17,25 @@ const (
 	EnsureControlPlane     Action[SubnetIDs, cluster.ControlPlane] = "EnsureControlPlane"
 	EnsureWorkerAccess     Action[None, None]                      = "EnsureWorkerAccess"
 	// AwaitAPIServer takes the endpoint access to go back to, should a new one shut the worker out.
-	AwaitAPIServer            Action[api.Endpoint, None]     = "AwaitAPIServer"
-	MirrorSpec                Action[cluster.Mirrored, None] = "MirrorSpec"
-	RequestNodeAddons         Action[None, None]             = "RequestNodeAddons"
-	EnsureEKSAddon            Action[EKSAddon, None]         = "EnsureEKSAddon"
-	EnsureNodeRole            Action[None, None]             = "EnsureNodeRole"
-	EnsureLaunchTemplate      Action[api.NodeGroup, string]  = "EnsureLaunchTemplate"
-	EnsureNodeGroup           Action[NodeGroup, None]        = "EnsureNodeGroup"
-	RemoveOldNodeGroups       Action[None, None]             = "RemoveOldNodeGroups"
-	ReadNodeImage             Action[None, string]           = "ReadNodeImage"
-	EnsureKarpenterNodeRole   Action[None, None]             = "EnsureKarpenterNodeRole"
-	EnsureKarpenterNodeAccess Action[None, None]             = "EnsureKarpenterNodeAccess"
-	EnsureSpotRole            Action[None, None]             = "EnsureSpotRole"
-	EnsureInterruptionQueue   Action[None, None]             = "EnsureInterruptionQueue"
-	EnsureInterruptionRules   Action[None, None]             = "EnsureInterruptionRules"
-	EnsureAutoNodeRole        Action[None, None]             = "EnsureAutoNodeRole"
-	EnsureIdentityProvider    Action[None, None]             = "EnsureIdentityProvider"
-	EnsureGroupRole           Action[api.NodeGroup, None]    = "EnsureGroupRole"
-	EnsureFargateProfiles     Action[SubnetIDs, None]        = "EnsureFargateProfiles"
-	ReadBottlerocketImage     Action[None, string]           = "ReadBottlerocketImage"
+	AwaitAPIServer            Action[api.Endpoint, None]         = "AwaitAPIServer"
+	MirrorSpec                Action[cluster.Mirrored, None]     = "MirrorSpec"
+	RequestNodeAddons         Action[None, None]                 = "RequestNodeAddons"
+	EnsureEKSAddon            Action[EKSAddon, None]             = "EnsureEKSAddon"
+	EnsureNodeRole            Action[None, None]                 = "EnsureNodeRole"
+	EnsureLaunchTemplate      Action[api.NodeGroup, string]      = "EnsureLaunchTemplate"
+	EnsureNodeGroup           Action[NodeGroup, api.ImageStatus] = "EnsureNodeGroup"
+	RemoveOldNodeGroups       Action[None, None]                 = "RemoveOldNodeGroups"
+	ReadNodeImage             Action[None, string]               = "ReadNodeImage"
+	EnsureKarpenterNodeRole   Action[None, None]                 = "EnsureKarpenterNodeRole"
+	EnsureKarpenterNodeAccess Action[None, None]                 = "EnsureKarpenterNodeAccess"
+	EnsureSpotRole            Action[None, None]                 = "EnsureSpotRole"
+	EnsureInterruptionQueue   Action[None, None]                 = "EnsureInterruptionQueue"
+	EnsureInterruptionRules   Action[None, None]                 = "EnsureInterruptionRules"
+	EnsureAutoNodeRole        Action[None, None]                 = "EnsureAutoNodeRole"
+	EnsureIdentityProvider    Action[None, None]                 = "EnsureIdentityProvider"
+	EnsureGroupRole           Action[api.NodeGroup, None]        = "EnsureGroupRole"
+	EnsureFargateProfiles     Action[SubnetIDs, None]            = "EnsureFargateProfiles"
+	ReadBottlerocketImage     Action[None, string]               = "ReadBottlerocketImage"
 	// ConfigureEKSAddon is EnsureEKSAddon for one that a spec names, or has named.
 	ConfigureEKSAddon  Action[api.EKSAddon, None] = "ConfigureEKSAddon"
 	RemoveOldEKSAddons Action[None, None]         = "RemoveOldEKSAddons"
@@ -55,7 +55,7 @@ func Build(want cluster.Mirrored, known cluster.Infrastructure) *Blueprint {
 		b.addIdentities(claimed, claimed, claimed)
 		return b
 	}
-	b := start(record, cluster.Infrastructure{VPCID: record.Spec.Network.VPCID, NodeImage: known.NodeImage, Endpoint: record.Spec.Endpoint, AcceptsIAM: true})
+	b := start(record, cluster.Infrastructure{VPCID: record.Spec.Network.VPCID, NodeImage: known.NodeImage, NodeVersion: known.NodeVersion, Endpoint: record.Spec.Endpoint, AcceptsIAM: true})
 	if record.NeedsBottlerocketImage() {
 		b.Found.BottlerocketImage = known.BottlerocketImage
 	}

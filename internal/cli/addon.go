@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/layout"
 	"github.com/slipway-eks/slipway/starter"
 )
 
@@ -65,7 +66,7 @@ func newAddonListCommand() *cobra.Command {
 		for _, addon := range addons {
 			rows = append(rows, []string{addon.Name, addon.Description, string(addon.State), addonVersion(addon)})
 		}
-		return output.print(orEmpty(addons), table(rows))
+		return output.print(orEmpty(addons), layout.Table(rows))
 	})
 	return cmd
 }
@@ -132,5 +133,5 @@ func addonText(addon api.AddonDetail) (string, error) {
 	case fields == "":
 		title += " no values are set"
 	}
-	return table(facts) + "\n" + title + "\n" + indent(fields, 2), nil
+	return layout.Table(facts) + "\n" + title + "\n" + layout.Indent(fields, 2), nil
 }

@@ -159,11 +159,12 @@ type addonChange struct {
 	cmd     *cobra.Command
 	confirm *confirmation
 	output  printer
+	reason  reasonFlag
 	noWait  bool
 }
 
 func addAddonChange(cmd *cobra.Command) *addonChange {
-	c := &addonChange{cmd: cmd, confirm: addConfirmation(cmd), output: addOutput(cmd, formatText)}
+	c := &addonChange{cmd: cmd, confirm: addConfirmation(cmd), output: addOutput(cmd, formatText), reason: addReason(cmd)}
 	cmd.Flags().BoolVar(&c.noWait, "no-wait", false, "return once the request is accepted")
 	return c
 }
@@ -171,7 +172,10 @@ func addAddonChange(cmd *cobra.Command) *addonChange {
 type addonSetter func(*starter.Client, context.Context, string, api.AddonRequest) (api.Accepted, error)
 
 // set asks only if the request may delete something.
-func (c *addonChange) set(cluster string, request api.AddonRequest, send addonSetter) error {
+func (c *addonChange) set(cluster string, request api.AddonRequest, send addonSetter) (err error) {
+	if request.Attribution, err = c.reason.attribution(); err != nil {
+		return err
+	}
 	ctx := c.cmd.Context()
 	return withClient(ctx, func(client *starter.Client) error {
 		before, err := statusBefore(ctx, client, cluster)
@@ -196,7 +200,10 @@ func (c *addonChange) confirmReplacing(ctx context.Context, client *starter.Clie
 	return c.confirm.ask(fmt.Sprintf("If its namespace or chart changes, %s is deleted from %s and installed anew.\nGo ahead? [y/N]", name, cluster), "y", "yes")
 }
 
-func (c *addonChange) delete(ctx context.Context, client *starter.Client, cluster string, request api.DeleteAddonRequest) error {
+func (c *addonChange) delete(ctx context.Context, client *starter.Client, cluster string, request api.DeleteAddonRequest) (err error) {
+	if request.Attribution, err = c.reason.attribution(); err != nil {
+		return err
+	}
 	before, err := statusBefore(ctx, client, cluster)
 	if err != nil {
 		return err
@@ -282,7 +289,10 @@ func (c *addonChange) finish(ctx context.Context, client *starter.Client, before
 		return fmt.Errorf(`stopped waiting, but the cluster may still take the request; "slipway status %s" shows whether it has`, before.Name)
 	case err != nil:
 		return err
-	case c.noWait:
+	case accepted.Changed && before.Phase == api.PhaseSleeping:
+		notef(c.cmd, "%s wakes first, and stays awake until its next sleep.", before.Name)
+	}
+	if c.noWait {
 		return c.output.print(accepted, acceptedLine(accepted))
 	}
 	status, err := follow(ctx, follower{client, newProgress(c.cmd.ErrOrStderr()), accepted.Name, before}, acceptedUpdate{client, accepted})

@@ -68,10 +68,17 @@ Ctrl-C stops the waiting, not the work. Applying the same spec again is safe.
 
 Every file is checked before anything starts, and one question covers all the clusters. They are then applied at the
 same time, and one's refusal or failure does not stop the others.`,
-		Example: "  slipway apply -f prod.yaml\n  slipway apply -f - --yes --no-wait < prod.yaml",
+		Example: "  slipway apply -f prod.yaml\n  slipway apply -f - --yes --no-wait < prod.yaml\n  slipway apply --plan plan.json",
 	}
 	input, apply := addApplyInput(cmd), addApplier(cmd)
+	saved := cmd.Flags().String("plan", "", "apply exactly the plan that \"slipway plan --out\" has saved in `FILE`, with no question")
+	for _, flag := range []string{"file", "adopt", "purge", "recover", "take-over", "upgrade-addons", "diff", "ignore-finding", "expected-generation"} {
+		cmd.MarkFlagsMutuallyExclusive("plan", flag)
+	}
 	cmd.RunE = func(*cobra.Command, []string) error {
+		if cmd.Flags().Changed("plan") {
+			return apply.runSaved(*saved, input.options.AllowDelete)
+		}
 		requests, err := input.requests()
 		if err != nil {
 			return err
@@ -86,25 +93,34 @@ type applier struct {
 	cmd     *cobra.Command
 	confirm *confirmation
 	output  printer
+	reason  reasonFlag
 	noWait  bool
 }
 
 func addApplier(cmd *cobra.Command) *applier {
-	a := &applier{cmd: cmd, confirm: addConfirmation(cmd), output: addOutput(cmd, formatText)}
+	a := &applier{cmd: cmd, confirm: addConfirmation(cmd), output: addOutput(cmd, formatText), reason: addReason(cmd)}
 	cmd.Flags().BoolVar(&a.noWait, "no-wait", false, "return once the spec is accepted")
 	return a
 }
 
 func (a *applier) run(ctx context.Context, client *starter.Client, requests []api.ApplyRequest) error {
-	proposals := propose(ctx, client, requests)
+	return a.carryOut(ctx, client, propose(ctx, client.Plan, requests))
+}
+
+func (a *applier) carryOut(ctx context.Context, client *starter.Client, proposals []proposal) error {
+	said, err := a.reason.attribution()
+	if err != nil {
+		return err
+	}
 	if err := a.review(proposals); err != nil {
 		return err
 	}
 	display := newProgress(a.cmd.ErrOrStderr())
-	display.labelled = len(requests) > 1
+	display.labelled = len(proposals) > 1
 	outcomes := make([]applied, len(proposals))
 	var running sync.WaitGroup
 	for i, p := range proposals {
+		p.request.By, p.request.Reason = said.By, cmp.Or(said.Reason, p.request.Reason)
 		if outcomes[i].err = p.err; p.err == nil {
 			running.Go(func() { outcomes[i] = a.applyOne(ctx, client, display, p.agreed(a.confirm.yes)) })
 		}
@@ -115,7 +131,7 @@ func (a *applier) run(ctx context.Context, client *starter.Client, requests []ap
 		if outcome.err == nil {
 			outcome.err = a.output.print(outcome.result, outcome.text)
 		}
-		failures.add(requests[i].Spec.Name, len(requests), outcome.err)
+		failures.add(proposals[i].request.Spec.Name, len(proposals), outcome.err)
 	}
 	return failures.orNil()
 }
@@ -127,7 +143,7 @@ func (a *applier) review(proposals []proposal) error {
 	for i := range proposals {
 		p := &proposals[i]
 		if p.err == nil {
-			notef(a.cmd, "%s", planText(p.plan))
+			notef(a.cmd, "%s", p.text())
 			p.err = p.refusal(a.confirm.yes)
 		} else if len(proposals) > 1 {
 			notef(a.cmd, "%s has no plan, and is left out: %v\n", p.request.Spec.Name, p.err)
@@ -163,6 +179,9 @@ func (p proposal) refusal(unasked bool) error {
 func (p proposal) agreed(unasked bool) api.ApplyRequest {
 	request := p.request
 	request.AllowDelete = request.AllowDelete || p.plan.NeedsAllowDelete
+	if request.UpgradeNodeImage && len(p.plan.NodeImages) > 0 {
+		request.UpgradeNodeImage, request.NodeImages = false, p.plan.NodeImages // AWS may publish newer ones meanwhile.
+	}
 	if !unasked || p.plan.NeedsAllowDelete {
 		request.ExpectedGeneration = cmp.Or(request.ExpectedGeneration, &p.plan.Generation)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/layout"
 	"github.com/slipway-eks/slipway/starter"
 )
 
@@ -66,7 +67,7 @@ func complete(cmd *cobra.Command, prefix string, source nameSource) ([]string, c
 	err := withClient(ctx, func(client *starter.Client) error {
 		return source(ctx, client, func(name, description string) {
 			if strings.HasPrefix(name, prefix) {
-				names = append(names, cobra.CompletionWithDesc(oneLine(name), oneLine(description)))
+				names = append(names, cobra.CompletionWithDesc(layout.OneLine(name), layout.OneLine(description)))
 			}
 		})
 	})

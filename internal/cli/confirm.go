@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"github.com/slipway-eks/slipway/internal/layout"
 )
 
 var errNotConfirmed = errors.New("not confirmed; nothing was changed")
@@ -51,7 +53,7 @@ func (c *confirmation) ask(question string, answers ...string) error {
 	if err := c.possible(); err != nil {
 		return err
 	}
-	if err := write(c.cmd.ErrOrStderr(), harmless(question)+" "); err != nil {
+	if err := write(c.cmd.ErrOrStderr(), layout.Harmless(question)+" "); err != nil {
 		return err
 	}
 	line, err := interruptible(c.cmd.Context(), func() (string, error) {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
@@ -21,7 +20,10 @@ func newReconcileCommand() *cobra.Command {
 			return err
 		}
 		if before.Paused {
-			return api.Errorf(api.Refused, `%s is paused; "slipway resume %[1]s" lets Slipway work on it again`, name)
+			return paused(name)
+		}
+		if before.Phase == api.PhaseSleeping {
+			return api.Errorf(api.Refused, `%s sleeps; "slipway wake %[1]s" brings its nodes back, and checks it`, name)
 		}
 		if err := client.Reconcile(ctx, name); err != nil {
 			return err
@@ -29,24 +31,33 @@ func newReconcileCommand() *cobra.Command {
 		if *noWait {
 			return printStatusAfter(ctx, client, output, name, "is being reconciled")
 		}
-		status, err := follower{client, newProgress(cmd.ErrOrStderr()), name, before}.awaitIdle(ctx)
-		if err != nil {
-			return err
-		}
-		if ready, _ := status.Condition(api.ConditionReady); ready.Status != api.ConditionTrue {
-			return api.Errorf(api.ErrorType(cmp.Or(ready.Reason, string(api.NotReady))), "%s is %s: %s", name, status.Phase, ready.Message)
-		}
-		return output.print(status, summaryLine(status))
+		return follower{client, newProgress(cmd.ErrOrStderr()), name, before}.printOnceIn(ctx, api.PhaseReady, output)
 	})
 	return cmd
 }
 
+func paused(name string) error {
+	return api.Errorf(api.Refused, `%s is paused; "slipway resume %[1]s" lets Slipway work on it again`, name)
+}
+
+// printOnceIn waits until the cluster has no work in hand, and fails unless it is then in a phase.
+func (f follower) printOnceIn(ctx context.Context, goal api.Phase, output printer) error {
+	status, err := f.awaitIdle(ctx)
+	switch ready, _ := status.Condition(api.ConditionReady); {
+	case err != nil:
+		return err
+	case status.Phase == goal:
+		return output.print(status, summaryLine(status))
+	case ready.Message == "":
+		return api.Errorf(api.Superseded, "another request has taken over, and %s is %s", f.name, phaseText(status.Phase, status.Paused))
+	default:
+		return api.Errorf(api.ErrorType(ready.Reason), "%s is %s: %s", f.name, status.Phase, ready.Message)
+	}
+}
+
 func newPauseCommand() *cobra.Command {
 	var cmd *cobra.Command
-	pause := func(client *starter.Client, ctx context.Context, name string) error {
-		if err := client.Pause(ctx, name); err != nil {
-			return err
-		}
+	stopped := func(ctx context.Context, client *starter.Client, name string) error {
 		// The steps and the watcher take a moment to stop. An upgrade ends its stage first, and a deletion goes on regardless.
 		var err error
 		display := newProgress(cmd.ErrOrStderr())
@@ -60,20 +71,27 @@ func newPauseCommand() *cobra.Command {
 		})
 		return err
 	}
-	cmd = switchCommand("pause NAME", "Stop Slipway's writes to a cluster, and wait until they have stopped", pause, "is paused")
+	cmd = switchCommand("pause NAME", "Stop Slipway's writes to a cluster, and wait until they have stopped", api.SignalPause, stopped, "is paused")
 	cmd.Long = cmd.Short + ".\nAn upgrade first ends its stage."
 	return cmd
 }
 
 func newResumeCommand() *cobra.Command {
-	return switchCommand("resume NAME", "End a pause", (*starter.Client).Resume, "is resumed")
+	return switchCommand("resume NAME", "End a pause", api.SignalResume, func(context.Context, *starter.Client, string) error { return nil }, "is resumed")
 }
 
-func switchCommand(use, short string, send func(*starter.Client, context.Context, string) error, outcome string) *cobra.Command {
+func switchCommand(use, short string, signal string, await func(context.Context, *starter.Client, string) error, outcome string) *cobra.Command {
 	cmd := clusterCommand(use, short)
-	output := addOutput(cmd, formatText)
+	output, reason := addOutput(cmd, formatText), addReason(cmd)
 	cmd.RunE = onCluster(func(ctx context.Context, client *starter.Client, name string) error {
-		if err := send(client, ctx, name); err != nil {
+		said, err := reason.attribution()
+		if err == nil {
+			err = client.Signal(ctx, name, signal, said)
+		}
+		if err == nil {
+			err = await(ctx, client, name)
+		}
+		if err != nil {
 			return err
 		}
 		return printStatusAfter(ctx, client, output, name, outcome)

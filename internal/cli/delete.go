@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/layout"
 	"github.com/slipway-eks/slipway/starter"
 )
 
@@ -53,7 +54,7 @@ func (d deletion) command() *cobra.Command {
 
 It lists what it would remove and keep, asks for the cluster's name, and ends with a report of what it did and of any
 warnings. The answer holds only for the cluster that was listed. --yes skips the list and the question.`
-	confirm, output := addConfirmation(cmd), addOutput(cmd, formatText)
+	confirm, output, reason := addConfirmation(cmd), addOutput(cmd, formatText), addReason(cmd)
 	dryRun := cmd.Flags().Bool("dry-run", false, "only list what would be removed and kept")
 	request := api.DeleteRequest{Action: d.action}
 	flags := cmd.Flags()
@@ -64,7 +65,10 @@ warnings. The answer holds only for the cluster that was listed. --yes skips the
 		flags.StringVar(&request.RoleARN, "role-arn", "", "the `ARN` of a role to assume in place of the spec's, also once the deletion has begun")
 		flags.StringVar(&request.ExternalID, "external-id", "", "the external `ID` that --role-arn asks for")
 	}
-	cmd.PreRunE = func(*cobra.Command, []string) error {
+	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
+		if request.Attribution, err = reason.attribution(); err != nil {
+			return err
+		}
 		if request.Region != "" && !request.Recover {
 			return usagef("--region needs --recover")
 		}
@@ -131,7 +135,7 @@ func resourceLists(result api.DeleteResult) string {
 		text += resourceList(kept, result.Kept)
 	}
 	if len(result.Warnings) > 0 {
-		text += "Warnings:\n" + indent(strings.Join(result.Warnings, "\n"), 2)
+		text += "Warnings:\n" + layout.Indent(strings.Join(result.Warnings, "\n"), 2)
 	}
 	return text
 }
@@ -141,5 +145,5 @@ func resourceList(title string, resources []api.Resource) string {
 	for _, resource := range resources {
 		rows = append(rows, []string{resource.Kind, resource.ID, resource.Reason})
 	}
-	return title + ":\n" + indent(table(rows), 2)
+	return title + ":\n" + layout.Indent(layout.Table(rows), 2)
 }

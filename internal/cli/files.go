@@ -1,11 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -18,18 +21,20 @@ import (
 type specFiles struct {
 	cmd   *cobra.Command
 	paths []string
+	// hasFolder is known once they have been read.
+	hasFolder bool
 }
 
 func addSpecFiles(cmd *cobra.Command) *specFiles {
 	files := &specFiles{cmd: cmd}
-	cmd.Flags().StringArrayVarP(&files.paths, "file", "f", nil, "a YAML or JSON `FILE` of one or more specs, or - for standard input; may be repeated")
+	cmd.Flags().StringArrayVarP(&files.paths, "file", "f", nil, "a YAML or JSON `FILE` of one or more specs, a folder of such files, or - for standard input; may be repeated")
 	// This fails only for a flag that does not exist.
 	_ = cmd.MarkFlagFilename("file", "yaml", "yml", "json")
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) > 0 {
 			return fmt.Errorf("unexpected argument %q; name each file with -f", args[0])
 		}
-		if len(files.paths) == 0 {
+		if len(files.paths) == 0 && !cmd.Flags().Changed("plan") {
 			return errors.New("name a spec with -f FILE, or -f - for standard input")
 		}
 		return nil
@@ -43,35 +48,47 @@ func (s *specFiles) read() (specs []api.Spec, warnings []api.Problem, err error)
 	if err != nil {
 		return nil, nil, err
 	}
-	var problems []api.Problem
-	origin := map[string]string{}
+	names, err := s.names()
+	if err != nil {
+		return nil, nil, err
+	}
+	documents, err := spec.ParseFiles(names, func(name string) ([]byte, error) {
+		if name == stdinLabel {
+			name = "-"
+		}
+		return readBounded(s.cmd, name)
+	}, catalog...)
+	for _, document := range documents {
+		specs, warnings = append(specs, document.Spec), append(warnings, document.Warnings...)
+	}
+	return specs, warnings, cmp.Or(s.cmd.Context().Err(), err)
+}
+
+// names has a folder's files in its place. What starts with a dot or an underscore is left out there.
+func (s *specFiles) names() (names []string, err error) {
 	for _, path := range s.paths {
-		label := fileLabel(path)
-		var documents []spec.Document
-		data, err := readFile(s.cmd, path)
-		if err == nil {
-			documents, err = spec.Parse(label, data, catalog...)
+		if info, err := os.Stat(path); path == "-" || err != nil || !info.IsDir() {
+			names = append(names, fileLabel(path))
+			continue
 		}
-		if invalid, ok := errors.AsType[*api.Error](err); ok {
-			problems = append(problems, invalid.Problems...)
-		} else if err != nil {
-			return nil, nil, err
-		}
-		for _, document := range documents {
-			name := document.Spec.Name
-			if first, twice := origin[name]; twice {
-				problems = append(problems, api.Problem{
-					File: label, Field: "name", Message: fmt.Sprintf("the cluster %q is already described in %s", name, first),
-				})
+		before := len(names)
+		err := fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
+			switch hidden := name != "." && strings.ContainsAny(filepath.Base(name)[:1], "._"); {
+			case hidden && entry.IsDir():
+				return fs.SkipDir
+			case err == nil && !hidden && !entry.IsDir() && spec.IsSpecFile(name):
+				names = append(names, filepath.Join(path, name))
 			}
-			origin[name] = label
-			specs, warnings = append(specs, document.Spec), append(warnings, document.Warnings...)
+			return err
+		})
+		if err != nil {
+			return nil, api.Invalid(api.Problem{File: path, Message: "cannot be read: " + err.Error()})
+		}
+		if s.hasFolder = true; len(names) == before {
+			return nil, api.Invalid(api.Problem{File: path, Message: "holds no .yaml, .yml or .json file"})
 		}
 	}
-	if len(problems) > 0 {
-		return nil, warnings, api.Invalid(problems...)
-	}
-	return specs, warnings, nil
+	return names, nil
 }
 
 func builtInAddons() ([]string, error) {
@@ -83,16 +100,26 @@ func builtInAddons() ([]string, error) {
 	return names, err
 }
 
+const stdinLabel = "<stdin>"
+
 func fileLabel(path string) string {
 	if path == "-" {
-		return "<stdin>"
+		return stdinLabel
 	}
 	return path
 }
 
 // readFile reads a file, or standard input for -.
 func readFile(cmd *cobra.Command, path string) ([]byte, error) {
-	label := fileLabel(path)
+	data, err := readBounded(cmd, path)
+	if err != nil && cmd.Context().Err() == nil {
+		err = api.Invalid(api.Problem{File: fileLabel(path), Message: "cannot be read: " + err.Error()})
+	}
+	return data, err
+}
+
+// readBounded's error does not repeat the path.
+func readBounded(cmd *cobra.Command, path string) ([]byte, error) {
 	data, err := interruptible(cmd.Context(), func() ([]byte, error) {
 		in := cmd.InOrStdin()
 		if path != "-" {
@@ -107,10 +134,7 @@ func readFile(cmd *cobra.Command, path string) ([]byte, error) {
 		return io.ReadAll(io.LimitReader(in, spec.MaxFileBytes+1))
 	})
 	if unreadable, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, api.Invalid(api.Problem{File: label, Message: "cannot be read: " + unreadable.Err.Error()})
+		err = unreadable.Err
 	}
-	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", label, err)
-	}
-	return data, nil
+	return data, err
 }

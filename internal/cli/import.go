@@ -60,8 +60,7 @@ lists, and all else is kept. To remove something, edit what "slipway get" prints
 				return err
 			}
 			if *dryRun {
-				_, err := printPlans(ctx, client, apply.output, []api.ApplyRequest{request})
-				return err
+				return printPlans(ctx, client, apply.output, []api.ApplyRequest{request})
 			}
 			return apply.run(ctx, client, []api.ApplyRequest{request})
 		})

@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/layout"
 	"github.com/slipway-eks/slipway/internal/spec"
 	"github.com/slipway-eks/slipway/starter"
 )
@@ -20,27 +22,39 @@ func newListCommand() *cobra.Command {
 	cmd.Long = `List the clusters. It needs no worker, and may lag a moment behind "slipway status".`
 	output := addOutput(cmd, formatText)
 	phase := addChoice(cmd, "phase", "", "", "only clusters in this `PHASE`, such as Ready or Degraded", spec.Texts(api.PhaseProvisioning,
-		api.PhaseImporting, api.PhaseReady, api.PhaseUpdating, api.PhaseUpgrading, api.PhaseDegraded, api.PhaseDeleting)...)
+		api.PhaseImporting, api.PhaseReady, api.PhaseUpdating, api.PhaseUpgrading, api.PhaseDegraded, api.PhaseDeleting, api.PhaseSleeping, api.PhaseWaking)...)
 	mode := addChoice(cmd, "mode", "", "", "only clusters of this mode", spec.Texts(api.ModeManaged, api.ModeImported)...)
 	region := cmd.Flags().String("region", "", "only clusters in this `REGION`")
 	version := cmd.Flags().String("version", "", "only clusters at this Kubernetes `VERSION`")
 	paused := cmd.Flags().Bool("paused", false, "only clusters that are paused")
+	selecting := cmd.Flags().StringP("selector", "l", "", "only clusters whose labels match this `SELECTOR`, as kubectl writes it, such as env=prod,team!=data")
+	showLabels := cmd.Flags().Bool("show-labels", false, "add a column of labels")
 	cmd.RunE = func(*cobra.Command, []string) error {
+		selector, err := labels.Parse(*selecting)
+		if err != nil {
+			return usagef("--selector: %v", err)
+		}
 		filter := starter.Filter{Phase: api.Phase(phase.value), Mode: api.Mode(mode.value), Region: *region, Version: api.Version(*version), Paused: *paused}
 		return withClient(cmd.Context(), func(client *starter.Client) error {
-			clusters, err := client.List(cmd.Context(), filter)
+			clusters, err := client.Listings(cmd.Context(), filter)
 			if err != nil {
 				return err
 			}
+			clusters = slices.DeleteFunc(clusters, func(c api.Listing) bool { return !selector.Matches(labels.Set(c.Labels)) })
 			if len(clusters) == 0 {
 				notef(cmd, "No clusters found.")
 				return output.print(orEmpty(clusters), "")
 			}
-			rows := [][]string{{"NAME", "MODE", "PHASE", "REGION", "VERSION"}}
+			rows := [][]string{{"NAME", "MODE", "PHASE", "REGION", "VERSION", "LABELS"}}
 			for _, c := range clusters {
-				rows = append(rows, []string{c.Name, string(c.Mode), phaseText(c.Phase, c.Paused), c.Region, string(c.Version)})
+				rows = append(rows, []string{c.Name, string(c.Mode), phaseText(c.Phase, c.Paused), c.Region, string(c.Version), labels.Set(c.Labels).String()})
 			}
-			return output.print(clusters, table(rows))
+			for i, row := range rows {
+				if !*showLabels {
+					rows[i] = row[:len(row)-1]
+				}
+			}
+			return output.print(clusters, layout.Table(rows))
 		})
 	}
 	return cmd
@@ -75,6 +89,11 @@ func statusText(status api.Status) string {
 		{"Name:", status.Name}, {"Phase:", phaseText(status.Phase, status.Paused)}, {"Mode:", string(status.Mode)}, {"Generation:", generation},
 		{"Version:", string(status.Version)}, {"Region:", status.Region}, {"Account:", status.AccountID}, {"ID:", status.ID},
 	}
+	for _, fact := range [][]string{{"Labels:", labels.Set(status.Labels).String()}, {"Sleeps at:", timeText(status.SleepsAt)}, {"Wakes at:", timeText(status.WakesAt)}} {
+		if fact[1] != "" {
+			facts = append(facts, fact)
+		}
+	}
 	if status.Support != nil {
 		facts = append(facts, []string{"Support:", status.Support.String()})
 	}
@@ -87,10 +106,10 @@ func statusText(status api.Status) string {
 	if status.Connection != nil {
 		facts = append(facts, []string{"Endpoint:", status.Connection.Endpoint})
 	}
-	sections := []string{table(facts)}
+	sections := []string{layout.Table(facts)}
 	add := func(rows [][]string) {
 		if len(rows) > 1 {
-			sections = append(sections, table(rows))
+			sections = append(sections, layout.Table(rows))
 		}
 	}
 	conditions := [][]string{{"CONDITION", "STATUS", "REASON", "MESSAGE"}}
@@ -99,6 +118,11 @@ func statusText(status api.Status) string {
 	}
 	add(conditions)
 	add(addonRows(status.Addons))
+	images := [][]string{{"NODES", "IMAGE", "AGE"}}
+	for _, image := range status.NodeImages {
+		images = append(images, []string{string(image.Nodes), image.Release, fmt.Sprintf("%dd", time.Since(image.Date)/(24*time.Hour))})
+	}
+	add(images)
 	add(controllerRows(status.Controllers))
 	identities := [][]string{{"IDENTITY", "ROLE"}}
 	for _, identity := range status.Identities {
@@ -156,17 +180,21 @@ func newGetCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if output.wantsJSON() {
-			return writeJSON(cmd.OutOrStdout(), stored)
-		}
-		// YAML escapes control characters. Stripping anything more would change the spec.
-		text, err := spec.Marshal(stored)
-		if err != nil {
-			return err
-		}
-		return write(cmd.OutOrStdout(), string(text))
+		return output.printSpec(stored)
 	})
 	return cmd
+}
+
+func (p printer) printSpec(value api.Spec) error {
+	if p.wantsJSON() {
+		return writeJSON(p.cmd.OutOrStdout(), value)
+	}
+	// YAML escapes control characters. Stripping anything more would change the spec.
+	text, err := spec.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return write(p.cmd.OutOrStdout(), string(text))
 }
 
 func newEventsCommand() *cobra.Command {
@@ -180,9 +208,9 @@ func newEventsCommand() *cobra.Command {
 		}
 		rows := [][]string{{"TIME", "REASON", "OBJECT", "BY", "MESSAGE"}}
 		for _, event := range events {
-			rows = append(rows, []string{event.Time.UTC().Format(time.RFC3339), event.Reason, event.Object, event.By, event.Message})
+			rows = append(rows, []string{timeText(event.Time), event.Reason, event.Object, event.By, event.Message})
 		}
-		return output.print(orEmpty(events), table(rows))
+		return output.print(orEmpty(events), layout.Table(rows))
 	})
 	return cmd
 }

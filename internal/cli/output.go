@@ -1,50 +1,20 @@
 package cli
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
-	"text/tabwriter"
-	"unicode"
 
 	"github.com/spf13/cobra"
+
+	"github.com/slipway-eks/slipway/internal/layout"
 )
-
-// escapeSequence matches a terminal's CSI and OSC commands.
-var escapeSequence = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(\x07|\x1b\\)`)
-
-// harmless strips what would let text from a server, a chart or a file drive the terminal.
-func harmless(text string) string {
-	return strings.Map(func(r rune) rune {
-		switch {
-		case r == '\t':
-			return ' '
-		case r != '\n' && unicode.In(r, unicode.Cc, unicode.Bidi_Control):
-			return -1
-		}
-		return r
-	}, escapeSequence.ReplaceAllString(text, ""))
-}
-
-// oneLine is harmless text with no line breaks.
-func oneLine(text string) string { return strings.Join(strings.Fields(harmless(text)), " ") }
-
-// indent shifts each line to the right, and ends the last.
-func indent(text string, columns int) string {
-	var out strings.Builder
-	for line := range strings.Lines(text) {
-		out.WriteString(strings.TrimRight(strings.Repeat(" ", columns)+line, " \n") + "\n")
-	}
-	return out.String()
-}
 
 // notef writes a line to standard error. If that fails, there is nowhere left to say so.
 func notef(cmd *cobra.Command, format string, args ...any) {
-	_, _ = fmt.Fprintln(cmd.ErrOrStderr(), harmless(fmt.Sprintf(format, args...)))
+	_, _ = fmt.Fprintln(cmd.ErrOrStderr(), layout.Harmless(fmt.Sprintf(format, args...)))
 }
 
 // choice is a flag that takes one of a few words.
@@ -81,9 +51,10 @@ type printer struct {
 }
 
 const (
-	formatText = "text"
-	formatYAML = "yaml"
-	formatJSON = "json"
+	formatText     = "text"
+	formatYAML     = "yaml"
+	formatJSON     = "json"
+	formatMarkdown = "markdown"
 )
 
 // addOutput adds -o, which chooses between JSON and the command's usual format.
@@ -98,7 +69,7 @@ func (p printer) print(value any, text string) error {
 	if p.wantsJSON() {
 		return writeJSON(p.cmd.OutOrStdout(), value)
 	}
-	return write(p.cmd.OutOrStdout(), harmless(text))
+	return write(p.cmd.OutOrStdout(), layout.Harmless(text))
 }
 
 func write(out io.Writer, text string) error {
@@ -125,22 +96,4 @@ func orEmpty[T any](list []T) []T {
 		return []T{}
 	}
 	return list
-}
-
-// table aligns rows. An empty cell shows as a dash, unless it ends its row.
-func table(rows [][]string) string {
-	var aligned strings.Builder
-	writer := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			if cells[i] = oneLine(cell); i < len(row)-1 {
-				cells[i] = cmp.Or(cells[i], "-")
-			}
-		}
-		// A strings.Builder takes every write.
-		_, _ = fmt.Fprintln(writer, strings.Join(cells, "\t"))
-	}
-	_ = writer.Flush()
-	return indent(aligned.String(), 0) // That drops the padding at the end of each line.
 }

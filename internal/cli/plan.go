@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/layout"
 	"github.com/slipway-eks/slipway/starter"
 )
 
@@ -27,18 +29,31 @@ func newPlanCommand() *cobra.Command {
 		Long: `Show what applying the files would change, and change nothing.
 A plan names the principal and account that the worker acts as, then its findings (ok, warning or blocker), then each
 change: + create, ~ update, ± replace, - delete, > take over. A Helm release's objects are listed below it, and checked by a dry run
-in the cluster. An upgrade's stages come last. A blocker makes it exit with 1.`,
-		Example: "  slipway plan -f prod.yaml --diff\n  slipway plan -f prod.yaml --exit-code -o json",
+in the cluster. An upgrade's stages come last. A blocker makes it exit with 1.
+A folder's plan also names the clusters that have no file.`,
+		Example: "  slipway plan -f prod.yaml --diff\n  slipway plan -f prod.yaml --exit-code -o json\n  slipway plan -f clusters --local --out plan.json -o markdown",
 	}
-	input, output := addApplyInput(cmd), addOutput(cmd, formatText)
+	input, local := addApplyInput(cmd), addLocalPlanner(cmd)
+	output := printer{cmd, addChoice(cmd, "output", "o", formatText, "the format of the result", formatText, formatJSON, formatMarkdown)}
+	out := cmd.Flags().String("out", "", "save the plan in `FILE`, for \"slipway apply --plan\"")
 	exitCode := cmd.Flags().Bool("exit-code", false, "exit with 3 if there are changes")
 	cmd.RunE = func(*cobra.Command, []string) error {
 		requests, err := input.requests()
 		if err != nil {
 			return err
 		}
-		return withClient(cmd.Context(), func(client *starter.Client) error {
-			changes, err := printPlans(cmd.Context(), client, output, requests)
+		ctx := cmd.Context()
+		return local.with(ctx, requests, func(client *starter.Client, makePlan planner) error {
+			report := planReport{proposals: propose(ctx, makePlan, requests)}
+			if input.files.hasFolder {
+				if report.fileless, err = withoutFile(ctx, client, requests); err != nil {
+					return err
+				}
+			}
+			changes, err := report.print(output)
+			if err == nil && *out != "" {
+				err = savePlans(*out, report.proposals)
+			}
 			if err == nil && changes && *exitCode {
 				return errChangesFound
 			}
@@ -55,13 +70,16 @@ type proposal struct {
 	err     error
 }
 
-func propose(ctx context.Context, client *starter.Client, requests []api.ApplyRequest) []proposal {
+// planner is a worker's, or the local one.
+type planner func(context.Context, api.ApplyRequest) (api.Plan, error)
+
+func propose(ctx context.Context, makePlan planner, requests []api.ApplyRequest) []proposal {
 	proposals := make([]proposal, len(requests))
 	var planning errgroup.Group
 	planning.SetLimit(plansAtOnce)
 	for i, request := range requests {
 		planning.Go(func() error {
-			plan, err := client.Plan(ctx, request)
+			plan, err := makePlan(ctx, request)
 			proposals[i] = proposal{request, plan, err}
 			return nil
 		})
@@ -72,19 +90,63 @@ func propose(ctx context.Context, client *starter.Client, requests []api.ApplyRe
 }
 
 // printPlans prints the plans as a command's result. It fails if one of them is blocked.
-func printPlans(ctx context.Context, client *starter.Client, output printer, requests []api.ApplyRequest) (changes bool, err error) {
+func printPlans(ctx context.Context, client *starter.Client, output printer, requests []api.ApplyRequest) error {
+	_, err := planReport{proposals: propose(ctx, client.Plan, requests)}.print(output)
+	return err
+}
+
+// planReport is the plans of one command.
+type planReport struct {
+	proposals []proposal
+	// fileless are the clusters that a folder does not describe.
+	fileless []string
+}
+
+func withoutFile(ctx context.Context, client *starter.Client, requests []api.ApplyRequest) (names []string, err error) {
+	clusters, err := client.List(ctx, starter.Filter{})
+	for _, cluster := range clusters {
+		if !slices.ContainsFunc(requests, func(request api.ApplyRequest) bool { return request.Spec.Name == cluster.Name }) {
+			names = append(names, cluster.Name)
+		}
+	}
+	return names, err
+}
+
+func (r planReport) filelessText() string {
+	return "These clusters have no file here, and stay as they are: " + strings.Join(r.fileless, ", ") + ".\n"
+}
+
+// print fails if a plan is blocked, or could not be made.
+func (r planReport) print(output printer) (changes bool, err error) {
 	var failures clusterErrors
-	separator := ""
-	for _, p := range propose(ctx, client, requests) {
+	separator, markdown := "", output.format.value == formatMarkdown
+	for _, p := range r.proposals {
 		if p.err == nil {
 			changes = changes || p.plan.Writes()
-			p.plan.Changes, p.plan.Findings = orEmpty(p.plan.Changes), orEmpty(p.plan.Findings)
-			p.err = cmp.Or(output.print(p.plan, separator+planText(p.plan)), blocked(p.plan))
-			separator = "\n"
+			if p.plan.Changes, p.plan.Findings = orEmpty(p.plan.Changes), orEmpty(p.plan.Findings); !markdown {
+				p.err = output.print(p.plan, separator+p.text())
+			}
+			p.err, separator = cmp.Or(p.err, blocked(p.plan)), "\n"
 		}
-		failures.add(p.request.Spec.Name, len(requests), p.err)
+		failures.add(p.request.Spec.Name, len(r.proposals), p.err)
 	}
-	return changes, failures.orNil()
+	switch {
+	case markdown:
+		err = output.print(nil, r.markdown())
+	case len(r.fileless) > 0 && output.wantsJSON():
+		notef(output.cmd, "%s", strings.TrimSpace(r.filelessText()))
+	case len(r.fileless) > 0:
+		err = output.print(nil, separator+r.filelessText())
+	}
+	return changes, cmp.Or(failures.orNil(), err)
+}
+
+// text leaves out who has planned for AWS alone, which need not be the worker.
+func (p proposal) text() string {
+	if p.request.AWSOnly {
+		p.plan.Principal = ""
+	}
+	return planText(p.plan)
 }
 
 // blocked gives the findings that stop an apply as an error.
@@ -144,7 +206,7 @@ func findingsText(principal, account string, findings []api.Finding) string {
 	}
 	for _, finding := range findings {
 		first, rest, _ := strings.Cut(finding.Message, "\n")
-		fmt.Fprintf(&text, "  %-7s  %s: %s\n%s", strings.ToLower(string(finding.Level)), oneLine(findingName(finding)), first, indent(rest, 11))
+		fmt.Fprintf(&text, "  %-7s  %s: %s\n%s", strings.ToLower(string(finding.Level)), layout.OneLine(findingName(finding)), first, layout.Indent(rest, 11))
 	}
 	return text.String()
 }
@@ -158,8 +220,8 @@ func changesText(plan api.Plan) string {
 	counts := map[api.ChangeAction]int{}
 	for _, change := range plan.Changes {
 		counts[change.Action]++
-		if lines := changeText(change) + indent(change.Diff, 6); change.Release != "" {
-			text.WriteString(indent(lines, 4))
+		if lines := changeText(change) + layout.Indent(change.Diff, 6); change.Release != "" {
+			text.WriteString(layout.Indent(lines, 4))
 		} else {
 			text.WriteString(lines)
 		}
@@ -178,7 +240,7 @@ func resourcesText(heading string, resources []api.Resource) (text string) {
 		text = "\n" + heading + ":\n"
 	}
 	for _, resource := range resources {
-		text += "    " + oneLine(strings.TrimSuffix(resource.Kind+" "+resource.ID+": "+resource.Reason, ": ")) + "\n"
+		text += "    " + layout.OneLine(strings.TrimSuffix(resource.Kind+" "+resource.ID+": "+resource.Reason, ": ")) + "\n"
 	}
 	return text
 }
@@ -190,13 +252,13 @@ func changeText(change api.Change) string {
 	case detail == "", change.Diff != "":
 		return line + "\n"
 	case strings.Contains(detail, "\n"):
-		return line + "\n" + indent(detail, 6)
+		return line + "\n" + layout.Indent(detail, 6)
 	default:
 		return line + ": " + detail + "\n"
 	}
 }
 
-func changeSubject(change api.Change) string { return oneLine(change.Kind + " " + change.Name) }
+func changeSubject(change api.Change) string { return layout.OneLine(change.Kind + " " + change.Name) }
 
 // losses names what a plan deletes or replaces, but for the objects of releases, which need no flag.
 func losses(plan api.Plan) string {

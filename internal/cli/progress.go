@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/layout"
 )
 
 // progress shows the steps of one or more clusters. A finished step is printed
@@ -39,7 +40,9 @@ type frame struct {
 	note string
 	// warnings are those of a pass that has ended.
 	warnings []string
-	now      time.Time
+	// table holds lines that are laid out already.
+	table []string
+	now   time.Time
 }
 
 func newProgress(out io.Writer) *progress {
@@ -85,10 +88,13 @@ func (p *progress) show(cluster string, f frame) {
 		}
 	}
 	for _, warning := range f.warnings {
-		add("warning: "+oneLine(warning), "", true)
+		add("warning: "+layout.OneLine(warning), "", true)
 	}
 	if f.note != "" {
-		add(oneLine(f.note), "", false)
+		add(layout.OneLine(f.note), "", false)
+	}
+	for _, line := range f.table {
+		add(line, "", false)
 	}
 	p.ongoing[cluster] = ongoing
 	p.draw(lasting)
@@ -97,9 +103,9 @@ func (p *progress) show(cluster string, f frame) {
 func finished(step api.Step) bool { return step.State == api.StepDone || step.State == api.StepFailed }
 
 func stepLine(step api.Step) string {
-	line := fmt.Sprintf("%-7s %s", strings.ToLower(oneLine(string(step.State))), oneLine(step.Name))
+	line := fmt.Sprintf("%-7s %s", strings.ToLower(layout.OneLine(string(step.State))), layout.OneLine(step.Name))
 	if step.Message != "" {
-		line += ": " + oneLine(step.Message)
+		line += ": " + layout.OneLine(step.Message)
 	}
 	return line
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/layout"
 )
 
 func at(second int64) time.Time { return time.Unix(1_800_000_000+second, 0) }
@@ -102,6 +103,6 @@ func TestThePreviousPassIsNoNews(t *testing.T) {
 
 func TestServerTextCannotDriveTheTerminal(t *testing.T) {
 	const hostile = "a\x1b[31mb\x1b]0;title\x07c\r\u009b\u202ed\x1b"
-	assert.Equal(t, "abcd\né", harmless(hostile+"\né"))
-	assert.Equal(t, "abcd  -  x y\n", table([][]string{{hostile, "", "x\t\ny"}}))
+	assert.Equal(t, "abcd\né", layout.Harmless(hostile+"\né"))
+	assert.Equal(t, "abcd  -  x y\n", layout.Table([][]string{{hostile, "", "x\t\ny"}}))
 }

@@ -88,10 +88,11 @@ Connections use Temporal's and AWS's own settings, such as TEMPORAL_ADDRESS and 
 			root.AddCommand(cmd)
 		}
 	}
-	group("Write a spec", newInitCommand(), newConvertCommand(), newValidateCommand(), newDoctorCommand(), newSchemaCommand())
-	group("Change a cluster", newPlanCommand(), newApplyCommand(), newImportCommand(), newUpgradeCommand(), newAddonCommand(),
+	group("Write a spec", newInitCommand(), newConvertCommand(), newValidateCommand(), newRenderCommand(), newDoctorCommand(), newSchemaCommand())
+	group("Change a cluster", newPlanCommand(), newApplyCommand(), newImportCommand(), newUpgradeCommand(), newAddonCommand(), newRollbackCommand(), newRolloutCommand(),
+		newSleepCommand(), newWakeCommand(),
 		newReconcileCommand(), newPauseCommand(), newResumeCommand(), newDestroyCommand(), newDetachCommand(), newForgetCommand())
-	group("Look at and use a cluster", newListCommand(), newStatusCommand(), newGetCommand(), newEventsCommand(),
+	group("Look at and use a cluster", newListCommand(), newStatusCommand(), newGetCommand(), newEventsCommand(), newHistoryCommand(),
 		newKubeconfigCommand(), newTokenCommand())
 	group("Run Slipway", newWorkerCommand(), newSandboxCommand())
 	root.AddCommand(newVersionCommand())

@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/slipway-eks/slipway/internal/layout"
 	"github.com/slipway-eks/slipway/internal/sandbox"
 )
 
@@ -31,7 +32,7 @@ func newSandboxListCommand() *cobra.Command {
 				notef(cmd, "No load balancers, volumes or DNS records.")
 				return nil
 			}
-			return write(cmd.OutOrStdout(), table(append([][]string{{"KIND", "NAME", "DETAIL"}}, rows...)))
+			return write(cmd.OutOrStdout(), layout.Table(append([][]string{{"KIND", "NAME", "DETAIL"}}, rows...)))
 		}),
 	}
 }

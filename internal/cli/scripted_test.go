@@ -30,6 +30,7 @@ func TestScriptsWithAWorker(t *testing.T) {
 	sandboxtest.RequireStarted(t, err)
 	t.Cleanup(server.Stop)
 	t.Setenv("TEMPORAL_ADDRESS", server.Address)
+	t.Setenv("SLIPWAY_USER", "ana")
 	t.Setenv("TEMPORAL_NAMESPACE", devserver.Namespace)
 	connection, _, err := starter.DialTemporal(t.Context(), slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
@@ -62,6 +63,7 @@ func TestScriptsWithAWorker(t *testing.T) {
 		Dir: "testdata/worker",
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("HOME", env.WorkDir)
+			env.Setenv("SLIPWAY_USER", "ana")
 			env.Setenv("TEMPORAL_ADDRESS", server.Address)
 			env.Setenv("TEMPORAL_NAMESPACE", devserver.Namespace)
 			return nil
@@ -81,7 +83,7 @@ func testDeleteIsBound(t *testing.T) {
 	require.NoError(t, err)
 	destroy.Stdin, destroy.Stderr, destroy.Stdout = terminal, terminal, &report
 	require.NoError(t, destroy.Run())
-	require.Contains(t, report.String(), `took {"name":"lost","action":"destroy","id":"cshown"}`)
+	require.Contains(t, report.String(), `took {"name":"lost","action":"destroy","id":"cshown","by":"ana"}`)
 }
 
 func refuse(message string) error {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/layout"
 	"github.com/slipway-eks/slipway/internal/spec"
 	"github.com/slipway-eks/slipway/starter"
 )
@@ -17,15 +18,17 @@ func addIgnoreFindings(cmd *cobra.Command, ids *[]string) {
 }
 
 func newUpgradeCommand() *cobra.Command {
-	cmd := clusterCommand("upgrade NAME", "Upgrade a cluster's Kubernetes version or its addons")
+	cmd := clusterCommand("upgrade NAME", "Upgrade a cluster's Kubernetes version, its addons or its node images")
 	cmd.Long = `Show the findings and the stages of an upgrade, ask, and wait until the last stage has passed its health gate.
-With neither --to nor --addons, carry on an upgrade that has stopped. Ctrl-C stops the waiting, not the work.
+Asked for nothing new, carry on an upgrade that has stopped. Ctrl-C stops the waiting, not the work.
 --to changes the stored spec, so a file that names the earlier version is refused from then on.`
-	cmd.Example = "  slipway upgrade prod --to 1.36 --dry-run\n  slipway upgrade prod --to 1.36\n  slipway upgrade prod --addons"
+	cmd.Example = "  slipway upgrade prod --to 1.36 --dry-run\n  slipway upgrade prod --to 1.36\n  slipway upgrade prod --addons\n  slipway upgrade prod --node-image"
 	var upgrade starter.Upgrade
 	flags := cmd.Flags()
 	flags.StringVar((*string)(&upgrade.To), "to", "", "the Kubernetes `VERSION` to reach, one minor version at a time")
 	flags.BoolVar(&upgrade.Addons, "addons", false, "move addons to the worker's catalog, as --to also does, and the cluster to the worker's revision")
+	flags.BoolVar(&upgrade.NodeImage, "node-image", false, "move the groups and pools to the newest images of their version")
+	flags.BoolVar(&upgrade.Undo, "undo", false, "go back to the version before the control plane's, within seven days of its upgrade")
 	addIgnoreFindings(cmd, &upgrade.IgnoreFindings)
 	dryRun := flags.Bool("dry-run", false, "only show the findings and the stages")
 	apply := addApplier(cmd)
@@ -38,8 +41,7 @@ With neither --to nor --addons, carry on an upgrade that has stopped. Ctrl-C sto
 			return err
 		}
 		if *dryRun {
-			_, err := printPlans(ctx, client, apply.output, []api.ApplyRequest{request})
-			return err
+			return printPlans(ctx, client, apply.output, []api.ApplyRequest{request})
 		}
 		return apply.run(ctx, client, []api.ApplyRequest{request})
 	})
@@ -53,7 +55,7 @@ func stagesText(stages []api.Stage) string {
 	var text strings.Builder
 	text.WriteString("\nThe upgrade's stages, with a health gate after each:\n")
 	for i, stage := range stages {
-		fmt.Fprintf(&text, "  %2d. %s\n", i+1, oneLine(strings.TrimSuffix(stage.Name+": "+stage.Detail, ": ")))
+		fmt.Fprintf(&text, "  %2d. %s\n", i+1, layout.OneLine(strings.TrimSuffix(stage.Name+": "+stage.Detail, ": ")))
 	}
 	return text.String()
 }
@@ -62,7 +64,10 @@ func stagesText(stages []api.Stage) string {
 func upgradeLine(upgrade api.UpgradeStatus) string {
 	var parts []string
 	if upgrade.To != "" {
-		parts = append(parts, "to "+string(upgrade.To))
+		parts = append(parts, map[bool]string{false: "to ", true: "back to "}[upgrade.Undo]+string(upgrade.To))
+	}
+	for _, move := range upgrade.NodeImages {
+		parts = append(parts, fmt.Sprintf("moves %s to %s", move.Nodes, move.To))
 	}
 	if len(upgrade.Addons) > 0 {
 		parts = append(parts, "moves "+strings.Join(upgrade.Addons, ", "))

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 
@@ -51,5 +52,21 @@ func newSchemaCommand() *cobra.Command {
 		RunE:  func(cmd *cobra.Command, _ []string) error { return write(cmd.OutOrStdout(), string(spec.Schema())) },
 	}
 	addChoice(cmd, "output", "o", formatJSON, "the format of the result", formatJSON)
+	return cmd
+}
+
+func newRenderCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "render -f FILE", Short: "Print specs with all that they extend merged in, with no server and no AWS"}
+	files, output := addSpecFiles(cmd), addOutput(cmd, formatYAML)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		specs, _, err := files.read()
+		for i, each := range specs {
+			if i > 0 && !output.wantsJSON() {
+				err = cmp.Or(err, write(cmd.OutOrStdout(), "---\n"))
+			}
+			err = cmp.Or(err, output.printSpec(each))
+		}
+		return err
+	}
 	return cmd
 }

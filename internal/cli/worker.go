@@ -17,6 +17,7 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/devserver"
+	"github.com/slipway-eks/slipway/internal/layout"
 	"github.com/slipway-eks/slipway/starter"
 	"github.com/slipway-eks/slipway/worker"
 )
@@ -102,7 +103,7 @@ func dialPatiently(ctx context.Context, logger *slog.Logger, metrics client.Metr
 		temporal, namespace, err = starter.DialTemporalWithMetrics(ctx, logger, metrics)
 		again := api.TypeOf(err) == api.Unavailable && time.Now().Before(deadline)
 		if again && !warned {
-			logger.Warn("waiting for Temporal", "timeout", patience.String(), "cause", oneLine(err.Error()))
+			logger.Warn("waiting for Temporal", "timeout", patience.String(), "cause", layout.OneLine(err.Error()))
 			warned = true
 		}
 		return again

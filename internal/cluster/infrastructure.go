@@ -16,6 +16,8 @@ type Infrastructure struct {
 	NodeImage string `json:"nodeImage,omitempty"`
 	// BottlerocketImage is the same for the pools on Bottlerocket, such as v1.50.0.
 	BottlerocketImage string `json:"bottlerocketImage,omitempty"`
+	// NodeVersion is set while those nodes are to run another version than the control plane, which is about to go back to it.
+	NodeVersion api.Version `json:"nodeVersion,omitempty"`
 	// Endpoint is the last endpoint access under which the worker got in.
 	Endpoint api.Endpoint `json:"endpoint,omitzero"`
 	// Version is an imported cluster's, which its owner changes.

@@ -129,3 +129,11 @@ func CanonicalDomain(name string) string { return strings.ToLower(strings.TrimSu
 
 // InDomain reports whether a name is the domain, or below it. Both must be canonical.
 func InDomain(name, domain string) bool { return name == domain || strings.HasSuffix(name, "."+domain) }
+
+// Abridge cuts a text to a number of bytes, and marks the cut.
+func Abridge(text string, bytes int) string {
+	if len(text) <= bytes {
+		return text
+	}
+	return strings.ToValidUTF8(text[:bytes], "") + "…"
+}

@@ -42,6 +42,8 @@ type Record struct {
 	RetiredMappings []string `json:"retiredMappings,omitempty"`
 	// RetiredEKSAddons are the names that an earlier spec had in eksAddons. Only those are ever reset or deleted.
 	RetiredEKSAddons []string `json:"retiredEksAddons,omitempty"`
+	// ImageMoves counts the requests that have moved node images, so that each is a generation.
+	ImageMoves int `json:"imageMoves,omitempty"`
 	// Options are those that any of the cluster's specs has used.
 	Options []Option `json:"options,omitempty"`
 	// SingleNode says that the essential addons can count on only one node, and Isolated that they may have no way to the internet.

@@ -28,11 +28,25 @@ type Stored struct {
 	Upgrade *Upgrade `json:"upgrade,omitempty"`
 	// Paused stops Slipway's writes to the cluster.
 	Paused bool `json:"paused,omitempty"`
+	// Rest says how far the nodes are from being awake.
+	Rest    Rest    `json:"rest,omitempty"`
+	History History `json:"history,omitempty"`
 	// Calendar is what EKS last said of its versions.
 	Calendar Calendar `json:"calendar,omitempty"`
 	// Summary says, for people, how the spec differs from the one before it.
 	Summary string `json:"summary,omitempty"`
 }
+
+// Rest says whether a sleep has taken a cluster's nodes away.
+type Rest string
+
+// The states of rest.
+const (
+	Awake Rest = ""
+	// HalfAsleep is on the way in either direction.
+	HalfAsleep Rest = "half"
+	Asleep     Rest = "asleep"
+)
 
 // Underway is the part of [Stored] that the spec does not say, and that a recovery must bring back too.
 type Underway struct {
@@ -40,11 +54,13 @@ type Underway struct {
 	Adopt    []string  `json:"adopt,omitempty"`
 	Upgrade  *Upgrade  `json:"upgrade,omitempty"`
 	Paused   bool      `json:"paused,omitempty"`
+	Rest     Rest      `json:"rest,omitempty"`
+	History  History   `json:"history,omitempty"`
 }
 
 // Underway leaves out why an upgrade has stopped, since a recovery tries it again.
 func (s Stored) Underway() Underway {
-	underway := Underway{Removals: s.Removals, Adopt: s.Adopt, Paused: s.Paused}
+	underway := Underway{Removals: s.Removals, Adopt: s.Adopt, Paused: s.Paused, Rest: s.Rest, History: s.History}
 	if s.Upgrade != nil {
 		underway.Upgrade = new(*s.Upgrade)
 		underway.Upgrade.Failure = nil
@@ -108,6 +124,8 @@ type Comparison struct {
 	// Changes are all that a pass would write.
 	Changes  []api.Change  `json:"changes,omitempty"`
 	Findings []api.Finding `json:"findings,omitempty"`
+	// Images are those of the node groups.
+	Images []api.ImageStatus `json:"images,omitempty"`
 	// Fault is the first thing that is wrong with the cluster as a whole. The changes may be its cure.
 	Fault *api.Error `json:"fault,omitempty"`
 }

@@ -16,6 +16,11 @@ type Upgrade struct {
 	// From is the version that the whole cluster has reached. To is empty if only addons move.
 	From api.Version `json:"from,omitempty"`
 	To   api.Version `json:"to,omitempty"`
+	// Undo says that To is below the control plane's version.
+	Undo bool `json:"undo,omitempty"`
+	// Patches says that node images move, and Images has the moves that are still to make. An upgrade with To has neither.
+	Patches bool            `json:"patches,omitempty"`
+	Images  []api.ImageMove `json:"images,omitempty"`
 	// Running is the control plane's version, as last seen.
 	Running api.Version `json:"running,omitempty"`
 	// Moves are the addons that are still to move. Nothing but their stage installs them.
@@ -59,10 +64,14 @@ func (u *Upgrade) Moving(name string) bool {
 func (u *Upgrade) Complete(stage Stage) {
 	u.Stage = Stage{}
 	u.Moves = slices.DeleteFunc(slices.Clone(u.Moves), func(move Move) bool { return slices.Contains(stage.Addons, move.Addon) })
-	if stage.Kind == StageKarpenterNodes {
+	u.Images = slices.DeleteFunc(slices.Clone(u.Images), func(move api.ImageMove) bool { return slices.Contains(stage.Images, move) })
+	if stage.Kind == StageKarpenterNodes && stage.Version != "" {
 		u.From = stage.Version
 	}
 }
+
+// ReplacesNodes reports whether more than addons move. A nil upgrade replaces none.
+func (u *Upgrade) ReplacesNodes() bool { return u != nil && (u.To != "" || u.Patches) }
 
 // IgnoresInsights reports whether EKS has to be told to ignore its own checks.
 func (u Upgrade) IgnoresInsights() bool {
@@ -86,10 +95,12 @@ const (
 // Stage is the work between two safe points. A health gate ends it.
 type Stage struct {
 	Kind StageKind `json:"kind"`
-	// Version is the minor version that it belongs to. It is empty if only addons move.
+	// Version is the minor version that it belongs to. It is empty if only addons or images move.
 	Version   api.Version `json:"version,omitempty"`
 	NodeGroup string      `json:"nodeGroup,omitempty"`
 	Addons    []string    `json:"addons,omitempty"`
+	// Images is set if only the nodes' images move.
+	Images []api.ImageMove `json:"images,omitempty"`
 }
 
 // Name is unique within an upgrade. It is empty for the zero Stage.

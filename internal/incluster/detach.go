@@ -1,6 +1,7 @@
 package incluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -158,7 +159,7 @@ func (j Detachment) removeRecords(ctx context.Context, client *kube.Client, mirr
 		}
 		return nil
 	}
-	if err := j.awsAuth(client).DeleteLedger(ctx); err != nil {
+	if err := cmp.Or(j.awsAuth(client).DeleteLedger(ctx), j.deleteArchives(ctx, client, labelGeneration)); err != nil {
 		return err
 	}
 	err = client.Typed.CoreV1().Secrets(kube.SystemNamespace).Delete(ctx, mirrorName, metav1.DeleteOptions{})

@@ -34,6 +34,8 @@ type Deployer struct {
 	ReachTimeout time.Duration
 	// DrainTimeout is how long each step of a destroy waits for the cluster's controllers.
 	DrainTimeout time.Duration
+	// AWSOnly keeps a dry job from the API server.
+	AWSOnly bool
 }
 
 // Job is one step's work on one cluster, or a whole plan. It converts to each of its parts, such as Access(job).
@@ -54,7 +56,7 @@ type work struct {
 	record         cluster.Record
 	infrastructure cluster.Infrastructure
 	journal        *resource.Journal
-	// unborn says that this is a plan for a cluster that has no API server yet.
+	// unborn says that this is a plan for a cluster that has no API server yet, or a plan that keeps to AWS.
 	unborn bool
 	// forecast is set for a plan, which lists the objects of releases too.
 	forecast *helm.Forecast
@@ -70,7 +72,7 @@ func (d Deployer) Job(record cluster.Record, infrastructure cluster.Infrastructu
 // DryJob writes nothing.
 func (d Deployer) DryJob(record cluster.Record, infrastructure cluster.Infrastructure) Job {
 	job := d.Job(record, infrastructure, "")
-	job.journal.Dry, job.unborn = true, infrastructure.ControlPlane.Endpoint == ""
+	job.journal.Dry, job.unborn = true, d.AWSOnly || infrastructure.ControlPlane.Endpoint == ""
 	return job
 }
 
@@ -113,6 +115,10 @@ func (j Job) Handlers() []blueprint.Handler {
 		blueprint.Does(blueprint.PreflightUpgrade, Upgrade(j).Preflight),
 		blueprint.Does(blueprint.AwaitKarpenterNodes, HealthGate(j).AwaitKarpenterNodes),
 		blueprint.Does(blueprint.AwaitHealth, HealthGate(j).Await),
+		blueprint.Just(blueprint.LimitNodePools, Sleep(j).LimitPools),
+		blueprint.Just(blueprint.EmptyNodePools, Sleep(j).EmptyPools),
+		blueprint.Just(blueprint.RestoreNodePools, Sleep(j).RestorePools),
+		blueprint.Does(blueprint.AwaitAwake, Sleep(j).AwaitAwake),
 		blueprint.Gives(blueprint.SurveyCluster, Teardown(j).Survey),
 		blueprint.Does(blueprint.DrainWorkloads, Teardown(j).DrainWorkloads),
 		blueprint.Just(blueprint.DrainNodes, Teardown(j).DrainNodes),

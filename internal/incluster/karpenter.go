@@ -1,10 +1,17 @@
 package incluster
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/slipway-eks/slipway/internal/addon"
 	"github.com/slipway-eks/slipway/internal/blueprint"
@@ -36,4 +43,77 @@ func (j *work) awaitNodeProviders(ctx context.Context, instance cluster.Addon) e
 		return err
 	}
 	return client.WaitReady(ctx, providers, j.deployer.ReadyTimeout)
+}
+
+// karpenterResource takes a plural, such as nodepools.
+func karpenterResource(plural string) schema.GroupVersionResource {
+	if plural == "ec2nodeclasses" {
+		return schema.GroupVersionResource{Group: "karpenter.k8s.aws", Version: "v1", Resource: plural}
+	}
+	return schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: plural}
+}
+
+// listKarpenters reads each object of a resource into the fields that T has. A cluster without Karpenter has none.
+func listKarpenters[T any](ctx context.Context, client *kube.Client, plural string) ([]T, error) {
+	list, err := client.Dynamic.Resource(karpenterResource(plural)).List(ctx, metav1.ListOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("listing the %s: %w", plural, err)
+	}
+	items := make([]T, len(list.Items))
+	for i, item := range list.Items {
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, &items[i]); err != nil {
+			return nil, fmt.Errorf("reading %s: %w", kube.Describe(&item), err)
+		}
+	}
+	return items, nil
+}
+
+type nodeClaim struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		Class struct {
+			Name string `json:"name"`
+		} `json:"nodeClassRef"`
+	} `json:"spec"`
+	Status struct {
+		NodeName string `json:"nodeName"`
+		ImageID  string `json:"imageID"`
+	} `json:"status"`
+}
+
+type nodeClass struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Status            struct {
+		Images []struct {
+			ID string `json:"id"`
+		} `json:"amis"`
+		Conditions []metav1.Condition `json:"conditions"`
+	} `json:"status"`
+}
+
+// nodesOnOtherImages names Karpenter's nodes whose image their class does not choose. Until Karpenter has seen a class's change, that is all of them.
+func (j HealthGate) nodesOnOtherImages(ctx context.Context) (names []string, err error) {
+	client, err := j.kube(ctx)
+	if err != nil {
+		return nil, err
+	}
+	classes, classesErr := listKarpenters[nodeClass](ctx, client, "ec2nodeclasses")
+	claims, claimsErr := listKarpenters[nodeClaim](ctx, client, "nodeclaims")
+	chosen := map[string][]string{}
+	for _, class := range classes {
+		if ready := meta.FindStatusCondition(class.Status.Conditions, "Ready"); ready != nil && ready.ObservedGeneration == class.Generation {
+			for _, image := range class.Status.Images {
+				chosen[class.Name] = append(chosen[class.Name], image.ID)
+			}
+		}
+	}
+	for _, claim := range claims {
+		if !slices.Contains(chosen[claim.Spec.Class.Name], claim.Status.ImageID) {
+			names = append(names, claim.Status.NodeName)
+		}
+	}
+	return names, cmp.Or(classesErr, claimsErr)
 }

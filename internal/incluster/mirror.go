@@ -2,13 +2,10 @@ package incluster
 
 import (
 	"bytes"
-	"cmp"
-	"compress/gzip"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -57,13 +54,7 @@ func ReadMirror(ctx context.Context, client *kube.Client) (Mirror, error) {
 	return Mirror{ID: secret.Labels[api.KeyClusterID], Name: secret.Labels[api.KeyCluster], secret: secret}, nil
 }
 
-func (m Mirror) content() ([]byte, error) {
-	reader, err := gzip.NewReader(bytes.NewReader(m.secret.Data[mirrorKey]))
-	if err != nil {
-		return nil, err
-	}
-	return io.ReadAll(io.LimitReader(reader, maxMirrorBytes))
-}
+func (m Mirror) content() ([]byte, error) { return unpack(m.secret.Data[mirrorKey]) }
 
 // Stored decodes the mirror. It fails with Conflict if a newer Slipway wrote it, and with Failed if it is damaged.
 func (m Mirror) Stored() (cluster.Stored, error) {
@@ -120,8 +111,9 @@ func (j Recorder) EnsureMirror(ctx context.Context, want cluster.Mirrored) error
 	if mirror.Excludes(j.record.ID) {
 		return mirror.Taken(j.record.Spec.Name)
 	}
+	var old cluster.Stored
 	if mirror.secret != nil {
-		if _, err := mirror.Stored(); api.TypeOf(err) == api.Conflict {
+		if old, err = mirror.Stored(); api.TypeOf(err) == api.Conflict {
 			return err
 		}
 	}
@@ -136,7 +128,7 @@ func (j Recorder) EnsureMirror(ctx context.Context, want cluster.Mirrored) error
 	underway := want.Underway
 	content, err := json.Marshal(cluster.Stored{
 		Desired: want.Desired, Infrastructure: j.infrastructure,
-		Removals: underway.Removals, Adopt: underway.Adopt, Upgrade: underway.Upgrade, Paused: underway.Paused,
+		Removals: underway.Removals, Adopt: underway.Adopt, Upgrade: underway.Upgrade, Paused: underway.Paused, Rest: underway.Rest, History: underway.History,
 	})
 	if err != nil {
 		return fmt.Errorf("encoding the cluster's record: %w", err)
@@ -144,6 +136,11 @@ func (j Recorder) EnsureMirror(ctx context.Context, want cluster.Mirrored) error
 	if mirror.secret != nil && !mirror.detached() {
 		if have, err := mirror.content(); err == nil && bytes.Equal(have, content) {
 			return nil
+		}
+	}
+	if mirror.ID == j.record.ID && old.Desired.Generation < want.Generation {
+		if err := j.archive(ctx, client, old.Desired, underway.History); err != nil {
+			return fmt.Errorf("keeping generation %d in the cluster: %w", old.Desired.Generation, err)
 		}
 	}
 	if err := j.writeMirror(ctx, client, mirror.secret, content); err != nil {
@@ -154,15 +151,13 @@ func (j Recorder) EnsureMirror(ctx context.Context, want cluster.Mirrored) error
 }
 
 func (j Recorder) writeMirror(ctx context.Context, client *kube.Client, secret *corev1.Secret, content []byte) error {
-	var packed bytes.Buffer
-	writer := gzip.NewWriter(&packed)
-	_, err := writer.Write(content)
-	if err := cmp.Or(err, writer.Close()); err != nil {
+	packed, err := pack(content)
+	if err != nil {
 		return err
 	}
 	secrets := client.Typed.CoreV1().Secrets(kube.SystemNamespace)
 	labels := map[string]string{api.KeyClusterID: j.record.ID, api.KeyCluster: j.record.Spec.Name}
-	data := map[string][]byte{mirrorKey: packed.Bytes()}
+	data := map[string][]byte{mirrorKey: packed}
 	if secret != nil {
 		secret.Labels, secret.Data = labels, data
 		_, err := secrets.Update(ctx, secret, metav1.UpdateOptions{FieldManager: kube.FieldManager})

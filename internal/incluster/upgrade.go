@@ -1,6 +1,7 @@
 package incluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -40,8 +41,8 @@ func (j Upgrade) Observe(ctx context.Context, u cluster.Upgrade) (observed upgra
 	if err != nil {
 		return observed, err
 	}
-	if reached := observed.Reached(); reached.Compare(u.To) > 0 {
-		return observed, api.Errorf(api.Refused, "the control plane has reached %s, and cannot go back to %s: ask for %[1]s or later", reached, u.To)
+	if reached := observed.Reached(); reached.Compare(u.To) > 0 && !u.Undo {
+		return observed, api.Errorf(api.Refused, "the control plane has reached %s, and is beyond %s: ask for %[1]s or later, or go back with `slipway upgrade --undo`", reached, u.To)
 	}
 	observed.Unpinned = j.infrastructure.NodeImage == cluster.UnpinnedImage
 	observed.Nodes, err = j.nodeVersions(ctx)
@@ -59,7 +60,7 @@ func (j Upgrade) Plan(ctx context.Context, u cluster.Upgrade) (blueprint.Upgrade
 
 func (j Upgrade) eachNode(ctx context.Context, visit func(*corev1.Node)) error {
 	client, err := j.kube(ctx)
-	if err != nil {
+	if client == nil {
 		return err
 	}
 	err = pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
@@ -84,12 +85,15 @@ func (j Upgrade) nodeVersions(ctx context.Context) (nodes []upgrade.Node, err er
 		}
 		for _, group := range j.record.Spec.NodeGroups {
 			if live.Labels[labelEKSNodeGroup] == j.record.GroupName(group) {
-				node.NodeGroup, node.OwnImage = group.Name, group.Image.Family == api.ImageCustom
+				node.NodeGroup, node.OwnImage, node.Shares = group.Name, group.Image.Family == api.ImageCustom, api.NodesOfGroup(group.Name)
 			}
 		}
 		for _, pool := range j.record.Spec.NodePools {
 			if live.Labels[addon.LabelNodePool] == pool.Name {
 				node.NodePool, node.OwnImage = pool.Name, pool.Image.Family == api.ImageCustom
+				if pool.Image.Release == "" {
+					node.Shares = api.NodesOfPools(cmp.Or(pool.Image.Family, api.ImageAL2023))
+				}
 			}
 		}
 		if pool := live.Labels[addon.LabelNodePool]; j.record.Spec.AutoMode && slices.Contains(cluster.AutoModePools(), pool) {
@@ -101,26 +105,26 @@ func (j Upgrade) nodeVersions(ctx context.Context) (nodes []upgrade.Node, err er
 }
 
 // GatherEvidence reads what the preflight of an upgrade judges.
-func (j Upgrade) GatherEvidence(ctx context.Context, observed upgrade.Observed, addons cluster.Addons) (upgrade.Evidence, error) {
-	evidence := upgrade.Evidence{Observed: observed, Addons: addons}
-	client, err := j.kube(ctx)
-	if err != nil {
+func (j Upgrade) GatherEvidence(ctx context.Context, u cluster.Upgrade, observed upgrade.Observed, addons cluster.Addons) (evidence upgrade.Evidence, err error) {
+	evidence = upgrade.Evidence{Observed: observed, Addons: addons}
+	if evidence.Budgets, err = j.BlockingBudgets(ctx, func(node upgrade.Node) bool { return node.DrainedBy(u) }); err != nil || u.To == "" {
 		return evidence, err
 	}
-	if evidence.Releases, err = j.storedReleases(ctx, client); err != nil {
-		return evidence, err
-	}
-	if evidence.Budgets, err = j.BlockingBudgets(ctx, upgrade.Node.Replaced); err != nil {
+	if evidence.Releases, err = j.storedReleases(ctx); err != nil {
 		return evidence, err
 	}
 	err = j.InAWS(ctx, func(target resource.Cluster) error {
-		evidence.Insights, err = resource.Health(target).Insights(ctx)
+		evidence.Insights, err = resource.Health(target).Insights(ctx, u.Undo)
 		return err
 	})
 	return evidence, err
 }
 
-func (j Upgrade) storedReleases(ctx context.Context, client *kube.Client) ([]upgrade.Release, error) {
+func (j Upgrade) storedReleases(ctx context.Context) ([]upgrade.Release, error) {
+	client, err := j.kube(ctx)
+	if client == nil {
+		return nil, err
+	}
 	installed, err := helm.List(ctx, client)
 	if err != nil {
 		return nil, err
@@ -182,7 +186,10 @@ func (j Upgrade) BlockingBudgets(ctx context.Context, drained func(upgrade.Node)
 
 // Preflight fails if a finding blocks the way to the next version.
 func (j Upgrade) Preflight(ctx context.Context, at cluster.Checkpoint) error {
-	err := j.InAWS(ctx, func(target resource.Cluster) error { return resource.Health(target).RefreshInsights(ctx) })
+	var err error
+	if at.Version != "" {
+		err = j.InAWS(ctx, func(target resource.Cluster) error { return resource.Health(target).RefreshInsights(ctx) })
+	}
 	if err != nil {
 		// Old insights will do only if trying again would bring no new ones.
 		if failure := api.TypeOf(awscloud.Classify(err)); failure == "" || failure.Transient() {
@@ -194,11 +201,11 @@ func (j Upgrade) Preflight(ctx context.Context, at cluster.Checkpoint) error {
 	if err != nil {
 		return err
 	}
-	evidence, err := j.GatherEvidence(ctx, observed, at.Addons)
+	evidence, err := j.GatherEvidence(ctx, at.Upgrade, observed, at.Addons)
 	if err != nil {
 		return err
 	}
-	return j.judge(api.Refused, fmt.Sprintf("the upgrade to %s is blocked", at.Version), upgrade.Preflight(at.Upgrade, at.Version, evidence))
+	return j.judge(api.Refused, fmt.Sprintf("the upgrade to %s is blocked", cmp.Or(at.Version, "other node images")), upgrade.Preflight(at.Upgrade, at.Version, evidence))
 }
 
 // judge fails with the blockers, and notes the other findings as warnings.

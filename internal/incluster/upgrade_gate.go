@@ -1,6 +1,7 @@
 package incluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -106,7 +107,7 @@ func (j HealthGate) clusterHealth(ctx context.Context, u cluster.Upgrade) (findi
 			findings = append(findings, upgrade.Unhealthy(upgrade.PartNode, node.Name, "the node %s is not Ready: %s", node.Name, ready.Message))
 		}
 	})
-	if err != nil || u.To == "" {
+	if err != nil || !u.ReplacesNodes() {
 		return findings, err
 	}
 	budgets, err := Upgrade(j).BlockingBudgets(ctx, upgrade.Node.Replaced)
@@ -119,7 +120,7 @@ func (j HealthGate) clusterHealth(ctx context.Context, u cluster.Upgrade) (findi
 	return findings, err
 }
 
-// AwaitKarpenterNodes waits until Karpenter has replaced the pools' nodes that are behind a version.
+// AwaitKarpenterNodes waits until Karpenter has replaced the pools' nodes that have another version or image.
 // It goes on for as long as they get fewer.
 func (j HealthGate) AwaitKarpenterNodes(ctx context.Context, at cluster.Checkpoint) error {
 	patience := nodeReplacementFactor * j.deployer.ReadyTimeout
@@ -141,7 +142,7 @@ func (j HealthGate) AwaitKarpenterNodes(ctx context.Context, at cluster.Checkpoi
 	for _, pool := range slices.Sorted(maps.Keys(left)) {
 		findings = append(findings, upgrade.Unhealthy(upgrade.PartNodePool, pool, "the node pool %s still has nodes from before %s (%s): "+
 			"`kubectl describe node` says what keeps one, such as a budget, a pod marked karpenter.sh/do-not-disrupt or the pool's limits",
-			pool, at.Version, upgrade.Some(left[pool])))
+			pool, cmp.Or(at.Version, "the new image"), upgrade.Some(left[pool])))
 	}
 	return Upgrade(j).judge(api.NotReady, fmt.Sprintf("Karpenter has replaced no node for %s", patience), upgrade.Waive(at.Upgrade, findings))
 }
@@ -149,9 +150,20 @@ func (j HealthGate) AwaitKarpenterNodes(ctx context.Context, at cluster.Checkpoi
 // laggingPools names the nodes that are behind, by pool, and counts those that are waited for.
 func (j HealthGate) laggingPools(ctx context.Context, at cluster.Checkpoint) (pools map[string][]string, count int, err error) {
 	nodes, err := Upgrade(j).nodeVersions(ctx)
+	lags := func(node upgrade.Node) bool { return node.Behind(at.Version) }
+	switch {
+	case err != nil:
+	case at.Upgrade.Undo:
+		// Auto Mode's nodes go back with the control plane.
+		lags = func(node upgrade.Node) bool { return node.Ahead(at.Version) && !j.record.Spec.AutoMode }
+	case at.Version == "":
+		var stale []string
+		stale, err = j.nodesOnOtherImages(ctx)
+		lags = func(node upgrade.Node) bool { return slices.Contains(stale, node.Name) }
+	}
 	pools = map[string][]string{}
 	for _, node := range nodes {
-		if node.NodePool == "" || !node.Replaced() || !node.Behind(at.Version) {
+		if node.NodePool == "" || !node.DrainedBy(at.Upgrade) || !lags(node) {
 			continue
 		}
 		pools[node.NodePool] = append(pools[node.NodePool], node.Name)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
 // MaxWaiters is how many requests may wait for one cluster.
@@ -37,7 +38,7 @@ func (s *State) AddEvent(now time.Time, event api.Event) {
 	if event.Time.IsZero() {
 		event.Time = now
 	}
-	event.Message = Shorten(event.Message, maxEventBytes)
+	event.Message = cluster.Abridge(event.Message, maxEventBytes)
 	s.Events = lastOf(append(s.Events, event), maxEvents)
 }
 
@@ -45,11 +46,22 @@ func (m *machine) logEvents(events ...api.Event) {
 	for _, event := range events {
 		m.AddEvent(m.now, event)
 		m.do(Log{Event: event})
+		if event.Reason == api.EventDriftContested {
+			m.announceContest(event)
+		}
 	}
 }
 
 func (m *machine) log(reason, format string, args ...any) {
 	m.logEvents(api.Event{Reason: reason, Message: fmt.Sprintf(format, args...)})
+}
+
+// logAsked is for a signal, whose input nothing has checked.
+func (m *machine) logAsked(reason string, said api.Attribution, message string) {
+	if said.Reason != "" {
+		message += " (" + cluster.Abridge(said.Reason, api.MaxReasonBytes) + ")"
+	}
+	m.logEvents(api.Event{Reason: reason, Message: message, By: cluster.Abridge(said.By, api.MaxByBytes)})
 }
 
 // withWarnings keeps the first ones, and says that it has left others out.
@@ -58,7 +70,7 @@ func withWarnings(warnings []string, more ...string) []string {
 		if len(warnings) > maxWarnings {
 			break
 		}
-		if warning = Shorten(warning, maxWarningBytes); !slices.Contains(warnings, warning) {
+		if warning = cluster.Abridge(warning, maxWarningBytes); !slices.Contains(warnings, warning) {
 			warnings = append(warnings, warning)
 		}
 	}
@@ -72,15 +84,7 @@ func withWarnings(warnings []string, more ...string) []string {
 func (s *State) brief(message string) string {
 	const shared, fixedSteps = 200 << 10, 40
 	spec := s.Desired.Record.Spec
-	return Shorten(message, shared/(fixedSteps+len(spec.Identities)+len(spec.EKSAddons)+2*(len(spec.NodeGroups)+len(s.Desired.Addons)+len(s.Removals))))
-}
-
-// Shorten cuts a text to a number of bytes, and marks the cut.
-func Shorten(text string, bytes int) string {
-	if len(text) <= bytes {
-		return text
-	}
-	return strings.ToValidUTF8(text[:bytes], "") + "…"
+	return cluster.Abridge(message, shared/(fixedSteps+len(spec.Identities)+len(spec.EKSAddons)+2*(len(spec.NodeGroups)+len(s.Desired.Addons)+len(s.Removals))))
 }
 
 // Combine gives the type of the first failure that needs a person, and all the messages. It ignores nils.
@@ -95,7 +99,7 @@ func Combine(failures ...*api.Error) *api.Error {
 			messages = append(messages, failure.Message)
 		}
 	}
-	return &api.Error{Type: failures[lead].Type, Message: Shorten(strings.Join(messages, "\n"), maxFailureBytes)}
+	return &api.Error{Type: failures[lead].Type, Message: cluster.Abridge(strings.Join(messages, "\n"), maxFailureBytes)}
 }
 
 func lastOf[T any](items []T, count int) []T { return items[max(0, len(items)-count):] }

@@ -10,10 +10,11 @@ import (
 // Change is what an admitted request does to the stored spec. A pass goes on while a request is
 // judged, so a copy of all that is stored would bring back what the pass has finished meanwhile.
 type Change struct {
-	// Desired is nil unless there is a new generation. Summary and Upgrade go with it.
+	// Desired is nil unless there is a new generation. Summary, Upgrade and History go with it.
 	Desired *cluster.Desired
 	Summary string
 	Upgrade *cluster.Upgrade
+	History cluster.History
 	// First is set for a cluster's first spec, and holds what a recovery has found beside it.
 	First *cluster.Stored
 	// Ignore replaces the findings that the running upgrade ignores, unless it is nil.
@@ -40,7 +41,7 @@ func ChangeBetween(before, after cluster.Stored) Change {
 	}
 	switch {
 	case after.Desired.Generation != before.Desired.Generation:
-		change.Desired, change.Summary, change.Upgrade = &after.Desired, after.Summary, after.Upgrade
+		change.Desired, change.Summary, change.Upgrade, change.History = &after.Desired, after.Summary, after.Upgrade, after.History
 	case before.Upgrade != nil && after.Upgrade != nil && !slices.Equal(before.Upgrade.Ignore, after.Upgrade.Ignore):
 		change.Ignore = orEmpty(after.Upgrade.Ignore)
 	}
@@ -74,10 +75,14 @@ func (m *machine) acceptChange(change Change) {
 	}
 	m.noteCalendar(change.Calendar)
 	if first := change.First; first != nil {
-		m.Infrastructure, m.Paused = first.Infrastructure, m.Paused || first.Paused
+		m.Infrastructure, m.Paused, m.Rest = first.Infrastructure, m.Paused || first.Paused, first.Rest
+	}
+	if !change.empty() && m.WantsSleep {
+		m.setSleep(false, api.Attribution{Reason: "for a change, and until the next sleep"})
 	}
 	if change.Desired != nil {
-		m.Desired, m.Upgrade = *change.Desired, copyOf(change.Upgrade)
+		m.noteSchedules(change.Desired.Record.Spec)
+		m.Desired, m.Upgrade, m.History = *change.Desired, copyOf(change.Upgrade), change.History
 		m.log(api.EventSpecAccepted, "generation %d: %s", m.Desired.Generation, change.Summary)
 		m.takeOver(api.Errorf(api.Superseded, "a newer spec (generation %d) took over", m.Desired.Generation))
 	}

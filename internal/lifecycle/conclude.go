@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
 const (
@@ -16,6 +17,8 @@ const (
 
 // conclude records how a pass ended, schedules the next, and answers the waiters.
 func (m *machine) conclude(pass *Pass) {
+	pass.Failure = cmp.Or(pass.Failure, pass.Unwoken)
+	m.noteImages(nil)
 	m.noteEnd(pass)
 	var kind api.ErrorType
 	if pass.Failure != nil {
@@ -32,7 +35,7 @@ func (m *machine) conclude(pass *Pass) {
 		// Beside what has failed for good, an addon met something that may go away.
 		m.retryLater(WorkRepair, firstRetryDelay)
 	default:
-		if m.Retries = 0; !m.specRefused() && m.Scheduled == WorkNone {
+		if m.Retries = 0; !m.specRefused() && m.Scheduled == WorkNone && m.Rest != cluster.Asleep {
 			m.do(DrawCheck{})
 		}
 	}
@@ -65,7 +68,7 @@ func (m *machine) noteEnd(pass *Pass) {
 		if pass.Work > WorkCheck {
 			m.logEvents(m.NoteRepaired()...)
 		}
-		if m.ObservedGeneration != m.Desired.Generation || previous != nil {
+		if m.ObservedGeneration != m.Desired.Generation || previous != nil && !pass.Sleeps {
 			m.log(api.EventReady, "generation %d", m.Desired.Generation)
 		}
 		m.ObservedGeneration = m.Desired.Generation

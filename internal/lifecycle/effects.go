@@ -59,9 +59,15 @@ type (
 	SetTimer struct {
 		At  time.Time
 		For Work
+		// Alarm says that it is for the spec's schedules.
+		Alarm bool
 	}
 	// DrawCheck asks for a random time until the next check.
 	DrawCheck struct{}
+	// ReadClock asks what the spec's schedules have called for since a time. Workers may differ in their time zones' rules.
+	ReadClock struct{ Since time.Time }
+	// Announce sends a notification to whoever is to hear of it.
+	Announce struct{ Notification api.Notification }
 	// Recall asks for the state of the cluster's latest run.
 	Recall struct{}
 	// Log puts an event into the worker's log.
@@ -92,5 +98,7 @@ func (StartWatcher) effect()  {}
 func (CancelWatcher) effect() {}
 func (SetTimer) effect()      {}
 func (DrawCheck) effect()     {}
+func (ReadClock) effect()     {}
+func (Announce) effect()      {}
 func (Recall) effect()        {}
 func (Log) effect()           {}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
+	"github.com/slipway-eks/slipway/internal/schedule"
 	"github.com/slipway-eks/slipway/internal/watcher"
 )
 
@@ -40,6 +41,8 @@ type (
 	HistoryLong struct{ Full bool }
 	// TimerFired answers [SetTimer].
 	TimerFired struct{ At time.Time }
+	// ClockRead answers [ReadClock].
+	ClockRead struct{ schedule.Reading }
 	// CheckDrawn answers [DrawCheck].
 	CheckDrawn struct{ After time.Duration }
 )
@@ -54,11 +57,17 @@ type (
 		Body   json.RawMessage `json:"body"`
 		// Waiter is the workflow that wants to know how the work ends, if there is one.
 		Waiter *Execution `json:"waiter,omitempty"`
+		// Own says that the cluster has asked itself, so that nobody takes an answer.
+		Own bool `json:"own,omitempty"`
 	}
 	// Paused is the pause signal.
-	Paused struct{}
+	Paused struct{ api.Attribution }
 	// Resumed is the resume signal.
-	Resumed struct{}
+	Resumed struct{ api.Attribution }
+	// SleepAsked is the sleep signal.
+	SleepAsked struct{ api.Attribution }
+	// WakeAsked is the wake signal.
+	WakeAsked struct{ api.Attribution }
 	// Reconciled is the reconcile signal.
 	Reconciled struct{}
 	// Cancelled is a click on Cancel.

@@ -5,7 +5,11 @@
 // their order, needs a version that the workflow reads with GetVersion.
 package lifecycle
 
-import "time"
+import (
+	"time"
+
+	"github.com/slipway-eks/slipway/internal/schedule"
+)
 
 // Next does not change the state that it is given.
 func Next(state State, now time.Time, event Event) (State, []Effect) {
@@ -29,12 +33,14 @@ func (m *machine) advance() {
 	if m.Run.Recalling {
 		return
 	}
+	m.followClock()
 	m.judgeNext()
 	for m.Run.Pass == nil && m.beginPass() {
 		m.proceed()
 	}
 	m.setTimer()
 	m.StampConditions(m.now)
+	m.announceChanges()
 	m.tellWaiters()
 }
 
@@ -44,11 +50,11 @@ func (m *machine) setTimer() {
 	case !m.Desired.Exists():
 		at = m.Run.FirstSpecBy
 	case m.Run.Pass == nil && m.mayWork() && !m.Gone && !m.Run.holdsPassesBack():
-		at = m.ScheduledAt
+		at = schedule.Earliest(m.ScheduledAt, m.alarm())
 	}
 	if !at.Equal(m.Run.Timer) {
 		m.Run.Timer = at
-		m.do(SetTimer{At: at, For: m.Scheduled})
+		m.do(SetTimer{At: at, For: m.Scheduled, Alarm: at.Equal(m.alarm())})
 	}
 }
 
@@ -57,6 +63,8 @@ func (e TimerFired) happen(m *machine) {
 		return // It fired just as it was replaced.
 	}
 	m.Run.Timer, m.Run.FirstSpecBy = time.Time{}, time.Time{}
-	m.want(m.Scheduled)
-	m.Scheduled, m.ScheduledAt = WorkNone, time.Time{}
+	if !m.ScheduledAt.After(e.At) {
+		m.want(m.Scheduled)
+		m.Scheduled, m.ScheduledAt = WorkNone, time.Time{}
+	}
 }

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"slices"
 	"time"
 
 	"github.com/slipway-eks/slipway/api"
@@ -39,6 +40,8 @@ const (
 	StageCheck   Stage = "check"
 	// StageRecord brings the cluster's own record up to date with what is under way.
 	StageRecord Stage = "record"
+	StageSleep  Stage = "sleep"
+	StageWake   Stage = "wake"
 	// StageSurvey lists what a destroy removes. StageResurvey does so again after the drain.
 	StageSurvey   Stage = "survey"
 	StageResurvey Stage = "resurvey"
@@ -67,6 +70,9 @@ type Pass struct {
 	Delayed bool `json:"delayed,omitempty"`
 	// OnlyUnfinished limits the upgrade to the stage that it had begun.
 	OnlyUnfinished bool `json:"onlyUnfinished,omitempty"`
+	// Sleeps says that the pass takes the nodes away. Unwoken is why they have not come back for it.
+	Sleeps  bool       `json:"sleeps,omitempty"`
+	Unwoken *api.Error `json:"unwoken,omitempty"`
 	// Survey is what a destroy has found.
 	Survey cluster.Survey `json:"survey,omitzero"`
 }
@@ -95,9 +101,14 @@ func (m *machine) beginPass() bool {
 		return false
 	case !m.mayWork():
 		return m.beginPausedPass()
+	case m.sleeps() && m.Rest == cluster.Asleep:
+		m.Wanted, m.Scheduled, m.ScheduledAt = WorkNone, WorkNone, time.Time{}
+		return false
 	case m.Failure == nil && m.Scheduled < WorkRepair && (!m.CaughtUp() || m.Deletion != nil):
 		// Work that is neither done nor failed is never left lying.
 		m.want(WorkRepair)
+	case m.Failure == nil && m.restIsDue():
+		m.want(WorkCheck)
 	case m.Wanted == WorkNone:
 		return false
 	}
@@ -112,11 +123,15 @@ func (m *machine) beginPass() bool {
 	}
 	switch {
 	case m.Deletion != nil:
-		m.begin(max(work, WorkRepair), deletionStages(m.Deletion.Action)...)
+		m.begin(max(work, WorkRepair), m.withWake(deletionStages(m.Deletion.Action)...)...)
+	case m.sleepIsDue():
+		// It counts as a check, since it mends nothing.
+		m.begin(WorkCheck, StageUnwatch, StageSleep, StageRecord)
+		m.Run.Pass.Sleeps = true
 	case work == WorkCheck:
-		m.begin(work, StageCheck, StageRecord)
+		m.begin(work, m.withWake(StageCheck, StageRecord)...)
 	default:
-		m.begin(work, StageConverge, StageUnwatch, StageAddons, StageUpgrade, StageRecord)
+		m.begin(work, m.withWake(StageConverge, StageUnwatch, StageAddons, StageUpgrade, StageRecord)...)
 	}
 	return true
 }
@@ -138,7 +153,7 @@ func (m *machine) beginPausedPass() bool {
 
 func (m *machine) begin(work Work, stages ...Stage) {
 	m.Run.Pass, m.Upgrading = &Pass{Work: work, Generation: m.Desired.Generation, Ahead: stages}, false
-	if work > WorkCheck {
+	if work > WorkCheck || slices.Contains(stages, StageSleep) || slices.Contains(stages, StageWake) {
 		m.Passes++
 		m.Steps, m.Warnings = nil, nil
 	}
@@ -191,11 +206,13 @@ func (m *machine) enter(pass *Pass) bool {
 		pass.Recording, m.Unrecorded = m.Unrecorded, false
 	case StageUnwatch:
 		// A watcher of an earlier generation would put back what this one changes.
-		needed = (m.Deletion != nil || m.WatchedGeneration != m.Desired.Generation) && m.dismissWatcher()
+		needed = (m.Deletion != nil || pass.Sleeps || m.WatchedGeneration != m.Desired.Generation) && m.dismissWatcher()
 	case StageSilence:
 		needed = m.dismissWatcher()
 	case StageUpgrade:
 		needed = m.enterUpgrade(pass)
+	case StageSleep, StageWake:
+		m.enterRest()
 	case StageRecord:
 		if needed = m.Unrecorded && m.ProvisionedGeneration > 0 && (pass.Failure == nil || lasting(pass.Failure)); needed {
 			pass.Recording, m.Unrecorded = true, false
@@ -223,6 +240,8 @@ func (e StageEnded) happen(m *machine) {
 		m.leaveUpgrade(pass, e)
 	case StageCheck:
 		m.leaveCheck(pass, e)
+	case StageSleep, StageWake:
+		m.leaveRest(pass, e.Failure)
 	case StageRecord:
 		// The record only serves a recovery, so the next pass may as well write it.
 	default:

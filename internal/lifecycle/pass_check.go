@@ -26,6 +26,7 @@ func (m *machine) leaveCheck(pass *Pass, result StageEnded) {
 	if pass.Failure = result.Failure; pass.Failure == nil {
 		m.Infrastructure.Version = cmp.Or(result.Version, m.Infrastructure.Version)
 		m.noteCalendar(result.Calendar)
+		m.noteImages(result.Comparison.Images)
 		pass.Failure = m.judgeDrift(result.Comparison)
 	}
 	if watcher := m.Run.Watcher; watcher != nil && m.now.Sub(watcher.Since) > 2*WatcherPatience {
@@ -76,7 +77,7 @@ func (s *State) NoteFindings(findings []api.Finding) *api.Error {
 func (s *State) NoteDrift(changes []api.Change) (news []api.Event) {
 	var drift []api.Event
 	for _, change := range changes[:min(len(changes), maxDrift)] {
-		event := api.Event{Reason: api.EventDriftDetected, Object: change.Kind + " " + change.Name, Message: Shorten(describeDrift(change), maxEventBytes)}
+		event := api.Event{Reason: api.EventDriftDetected, Object: change.Kind + " " + change.Name, Message: cluster.Abridge(describeDrift(change), maxEventBytes)}
 		if !slices.Contains(s.Drift, event) {
 			news = append(news, event)
 		}

@@ -39,8 +39,12 @@ func (m *machine) leaveUpgrade(pass *Pass, result StageEnded) {
 		}
 		pass.Interrupted = true // So it is run again, as soon as the cluster is not paused.
 	default:
-		m.log(api.EventUpgraded, "%s", cmp.Or(string(m.Upgrade.To), "the addons"))
-		if m.Upgrade.To != "" {
+		reached := "the addons"
+		if m.Upgrade.Patches {
+			reached = "the node images"
+		}
+		m.log(api.EventUpgraded, "%s", cmp.Or(string(m.Upgrade.To), reached))
+		if m.Upgrade.ReplacesNodes() {
 			m.ReadyAddon(api.AddonKarpenter, m.Desired.Generation)
 		}
 		m.Upgrade = nil
@@ -51,7 +55,7 @@ func (m *machine) leaveUpgrade(pass *Pass, result StageEnded) {
 // KeepWatcherOffNodeClass counts Karpenter as behind the spec until the upgrade has ended.
 // The watcher then leaves its node class and pools alone, whose image the stages change.
 func (s *State) KeepWatcherOffNodeClass() {
-	if known := s.AddonStates[api.AddonKarpenter]; s.Upgrade != nil && s.Upgrade.To != "" && known.ReadyGeneration == s.Desired.Generation {
+	if known := s.AddonStates[api.AddonKarpenter]; s.Upgrade.ReplacesNodes() && known.ReadyGeneration == s.Desired.Generation {
 		known.ReadyGeneration--
 		s.putAddon(api.AddonKarpenter, known)
 	}

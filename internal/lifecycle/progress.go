@@ -29,6 +29,8 @@ type Facts struct {
 	// Swept may hold what was made after the last listing.
 	Swept   []api.Resource `json:"swept,omitempty"`
 	Upgrade UpgradeFacts   `json:"upgrade,omitzero"`
+	// Images are those of node groups.
+	Images []api.ImageStatus `json:"images,omitempty"`
 }
 
 // UpgradeFacts are how far an upgrade has come.
@@ -39,6 +41,8 @@ type UpgradeFacts struct {
 	Running           api.Version `json:"running,omitempty"`
 	NodeImage         string      `json:"nodeImage,omitempty"`
 	BottlerocketImage string      `json:"bottlerocketImage,omitempty"`
+	// NodeVersion is nil unless that of the infrastructure changes.
+	NodeVersion *api.Version `json:"nodeVersion,omitempty"`
 }
 
 func (e Progress) happen(m *machine) {
@@ -46,6 +50,9 @@ func (e Progress) happen(m *machine) {
 		return
 	}
 	m.logEvents(m.NoteProgress(e)...)
+	if len(e.Facts.Images) > 0 {
+		m.noteImages(e.Facts.Images)
+	}
 	if pass := m.Run.Pass; pass != nil && e.Facts.Endpoint != nil {
 		pass.Reached = true
 	}
@@ -100,6 +107,7 @@ func (s *State) NoteWarnings(warnings []string) {
 func (s *State) noteUpgrade(news UpgradeFacts) []api.Event {
 	s.Infrastructure.NodeImage = cmp.Or(news.NodeImage, s.Infrastructure.NodeImage)
 	s.Infrastructure.BottlerocketImage = cmp.Or(news.BottlerocketImage, s.Infrastructure.BottlerocketImage)
+	s.Infrastructure.NodeVersion = *cmp.Or(news.NodeVersion, &s.Infrastructure.NodeVersion)
 	u := s.Upgrade
 	if u == nil {
 		return nil

@@ -64,7 +64,7 @@ func (w *walk) someEvent() Event {
 	case draw < 86 && !w.timer.IsZero():
 		return w.timerFires()
 	case draw < 90:
-		return oneOf[Event](w.random, Reconciled{}, Reconciled{}, Cancelled{}, HistoryLong{}, HistoryLong{Full: true})
+		return oneOf[Event](w.random, Reconciled{}, Reconciled{}, Cancelled{}, HistoryLong{}, HistoryLong{Full: true}, SleepAsked{}, SleepAsked{}, WakeAsked{})
 	case draw < 95 && w.watcher != 0:
 		digest := oneOf(w.random, watcher.Digest{}, watcher.Digest{NeedsPass: "helm"}, watcher.Digest{Unhealthy: map[string]string{"a": "crashing"}})
 		return oneOf[Event](w.random, WatcherEnded{Epoch: w.watcher}, Digest{Digest: digest, ClusterID: w.Desired.Record.ID, Epoch: w.watcher})
@@ -136,10 +136,11 @@ func (w *walk) checkEffects(before State) {
 			require.False(t, before.Deletion != nil && (effect.Stage == StageConverge || effect.Stage == StageUpgrade), "a deleted cluster is built again")
 			require.False(t, before.Paused && w.Paused && effect.Stage == StageConverge, "a paused cluster is written to")
 		case StartWatcher:
+			require.False(t, w.nodeless && w.Deletion == nil, "a watcher would repair a sleeping cluster")
 			require.False(t, before.Gone || before.Paused && w.Paused && w.Deletion == nil, "a watcher starts that must not")
 		case Tell:
 			if status := effect.Notice.Outcome.Status; status != nil {
-				require.Equal(t, api.PhaseReady, status.Phase, "a waiter is told of a success that the phase denies")
+				require.Contains(t, []api.Phase{api.PhaseReady, api.PhaseSleeping}, status.Phase, "a waiter is told of a success that the phase denies")
 			}
 		}
 	}
@@ -205,7 +206,12 @@ func (w *walk) checkEnd() {
 		require.Equal(t, Completes, w.Ending(), "a deletion is not tried until it succeeds")
 	case w.phase() == api.PhaseDegraded:
 		require.NotNil(t, w.fault())
+	case w.WantsSleep:
+		require.Equal(t, api.PhaseSleeping, w.phase())
+		require.True(t, w.nodeless && w.watcher == 0 && w.timer.IsZero(), "it does not sleep")
+		require.Equal(t, cluster.Asleep, w.recorded.Rest)
 	default:
+		require.False(t, w.nodeless, "a Ready cluster has no nodes")
 		require.Equal(t, api.PhaseReady, w.phase(), "the cluster is idle with work undone")
 		var wanted []string
 		for _, instance := range w.Desired.Addons {
@@ -237,7 +243,7 @@ func TestAnyOrderOfEvents(t *testing.T) {
 		})
 	}
 	// The walks must reach what they are meant to test.
-	for _, phase := range []api.Phase{api.PhaseReady, api.PhaseDegraded, api.PhaseDestroyed, api.PhaseDetached, api.PhaseForgotten} {
+	for _, phase := range []api.Phase{api.PhaseReady, api.PhaseSleeping, api.PhaseDegraded, api.PhaseDestroyed, api.PhaseDetached, api.PhaseForgotten} {
 		require.True(t, slices.Contains(endings, phase), "no walk ends %s", phase)
 	}
 }

@@ -16,6 +16,7 @@ type Deletion struct {
 	AWS *api.AWS `json:"aws,omitempty"`
 	// Recovered is what was found of a cluster that the workflow did not know.
 	Recovered *cluster.Stored `json:"recovered,omitempty"`
+	Said      api.Attribution `json:"said,omitzero"`
 }
 
 // Busy is the refusal of a request that was not taken, and is to be sent again.
@@ -76,7 +77,11 @@ func (m *machine) refusalOf(request Requested) *api.Error {
 
 // answer ends the queue's first request.
 func (m *machine) answer(accepted api.Accepted, refusal *api.Error) {
-	m.do(Answer{ID: m.Run.Queue[0].ID, Accepted: accepted, Refusal: refusal})
+	if request := m.Run.Queue[0]; !request.Own {
+		m.do(Answer{ID: request.ID, Accepted: accepted, Refusal: refusal})
+	} else if refusal != nil {
+		m.logAsked(string(refusal.Type), api.Attribution{By: bySchedule}, "the node images stay until the next window: "+refusal.Message)
+	}
 	m.Run.Queue, m.Run.FirstSpecBy = m.Run.Queue[1:], time.Time{}
 }
 
@@ -114,26 +119,32 @@ func (m *machine) accepted(changed bool) api.Accepted {
 func (m *machine) take(request Requested, accepted api.Accepted) {
 	m.Recent = lastOf(append(m.Recent, AcceptedRequest{UpdateID: request.ID, Answer: accepted}), maxRecentRequests)
 	m.answer(accepted, nil)
-	m.addWaiter(request.Waiter)
-	if !m.mayWork() && m.done() {
-		// Nothing new was asked, so a pipeline need not wait for the pause to end.
-		m.notify(Outcome{Status: new(m.Status())})
+	// If nothing new was asked, a pipeline need not wait for a pause to end, and does not wake the cluster.
+	if !m.mayWork() && m.done() || m.sleeps() {
+		outcome := Outcome{Status: new(m.Status())}
+		if lasting(m.Failure) {
+			outcome = Outcome{Failure: m.Failure}
+		}
+		m.addWaiter(request.Waiter)
+		m.notify(outcome)
 		return
 	}
-	m.want(WorkFull)
+	if m.addWaiter(request.Waiter); !request.Own || accepted.Changed {
+		m.want(WorkFull)
+	}
 }
 
 func (m *machine) acceptDeletion(deletion Deletion, takesOver bool) {
 	m.Doubted = false
 	if deletion.Recovered != nil {
-		m.Desired, m.Infrastructure = deletion.Recovered.Desired, deletion.Recovered.Infrastructure
+		m.Desired, m.Infrastructure, m.Rest = deletion.Recovered.Desired, deletion.Recovered.Infrastructure, deletion.Recovered.Rest
 	}
 	if deletion.AWS != nil {
 		m.Desired.Record.Spec.AWS, m.Retries = *deletion.AWS, 0
 	}
 	if takesOver {
 		m.Deletion = &deletion.DeleteResult
-		m.log(api.EventDeleteAccepted, "%s", deletion.Action)
+		m.logAsked(api.EventDeleteAccepted, deletion.Said, string(deletion.Action))
 		m.takeOver(api.Errorf(api.Superseded, "a request to %s the cluster took over", deletion.Action))
 	}
 }

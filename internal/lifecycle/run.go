@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
 // A workflow that was started and never given a spec ends after this long.
@@ -65,6 +66,9 @@ func (e Recalled) happen(m *machine) {
 		m.log(api.EventRecovered, "the workflow was reset or terminated, and carries on at generation %d", m.Desired.Generation)
 		m.want(WorkCheck)
 	}
+	if run.Sleep != nil {
+		m.setSleep(*run.Sleep, api.Attribution{})
+	}
 	if run.Reconcile {
 		Reconciled{}.happen(m)
 	}
@@ -76,7 +80,7 @@ func (e Recalled) happen(m *machine) {
 		if m.Deletion != nil {
 			held = "the request to " + string(m.Deletion.Action) + " it"
 		}
-		m.log(api.EventPaused, "%s. Forget the cluster, or resume it to carry on with %s", Shorten(e.Memory.Doubt, maxEventBytes/2), held)
+		m.log(api.EventPaused, "%s. Forget the cluster, or resume it to carry on with %s", cluster.Abridge(e.Memory.Doubt, maxEventBytes/2), held)
 	case paused != nil && *paused:
 		Paused{}.happen(m)
 	case paused != nil:
@@ -123,7 +127,7 @@ const (
 func (s *State) Ending() Ending {
 	run := s.Run
 	switch {
-	case run.Recalling || run.Pass != nil || len(run.Queue) > 0 || len(s.Outbox) > 0 || run.Briefing:
+	case run.Recalling || run.Pass != nil || len(run.Queue) > 0 || len(s.Outbox) > 0 || run.Briefing || run.ReadingClock:
 		return NotEnding
 	case s.Gone:
 		return Completes

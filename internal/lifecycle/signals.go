@@ -16,7 +16,7 @@ func (Reconciled) happen(m *machine) {
 	}
 }
 
-func (Paused) happen(m *machine) {
+func (e Paused) happen(m *machine) {
 	if m.Run.Recalling {
 		m.Run.Paused = new(true)
 		return
@@ -26,17 +26,17 @@ func (Paused) happen(m *machine) {
 	}
 	m.Paused, m.Unrecorded = true, true
 	if pass := m.Run.Pass; pass != nil && pass.Stage == StageUpgrade {
-		m.log(api.EventPaused, "once the upgrade has ended its stage, Slipway writes nothing to the cluster until it is resumed")
+		m.logAsked(api.EventPaused, e.Attribution, "once the upgrade has ended its stage, Slipway writes nothing to the cluster until it is resumed")
 		m.do(HoldUpgrade{})
 		return
 	}
-	m.log(api.EventPaused, "Slipway writes nothing to the cluster until it is resumed")
+	m.logAsked(api.EventPaused, e.Attribution, "Slipway writes nothing to the cluster until it is resumed")
 	if m.Deletion == nil {
 		m.interrupt()
 	}
 }
 
-func (Resumed) happen(m *machine) {
+func (e Resumed) happen(m *machine) {
 	if m.Run.Recalling {
 		m.Run.Paused = new(false)
 		return
@@ -45,6 +45,6 @@ func (Resumed) happen(m *machine) {
 		return
 	}
 	m.Paused, m.Halted, m.Doubted, m.Unrecorded = false, false, false, true
-	m.log(api.EventResumed, "the pause has ended")
+	m.logAsked(api.EventResumed, e.Attribution, "the pause has ended")
 	Reconciled{}.happen(m)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
+	"github.com/slipway-eks/slipway/internal/schedule"
 )
 
 // Format is the newest format of [State] that this release reads, and the one that it writes.
@@ -33,6 +34,18 @@ type State struct {
 	Doubted bool `json:"doubted,omitempty"`
 	// Upgrading says that an upgrade is between two safe points, where a pause does not stop it.
 	Upgrading bool `json:"upgrading,omitempty"`
+
+	// WantsSleep says that the cluster is to sleep, once its work in hand is done.
+	WantsSleep bool `json:"wantsSleep,omitempty"`
+	// Clock is the last reading of the spec's schedules. It is zero until they have been read, and for a spec without any.
+	Clock schedule.Reading `json:"clock,omitzero"`
+	// PatchBy is the end of a window in which the node images are still to be moved.
+	PatchBy time.Time `json:"patchBy,omitzero"`
+	// Images are those of the nodes, as last seen.
+	Images []api.ImageStatus `json:"images,omitempty"`
+	// DegradedAt is when the cluster last became Degraded.
+	DegradedAt time.Time `json:"degradedAt,omitzero"`
+	Announced  Announced `json:"announced,omitzero"`
 
 	Passes int64 `json:"passes"`
 	// Wanted is the next pass, and Scheduled the one that becomes wanted at ScheduledAt.
@@ -88,8 +101,9 @@ type Run struct {
 	Name string `json:"name"`
 	// Recalling says that the state is being taken back from an earlier run.
 	Recalling bool `json:"recalling,omitempty"`
-	// Paused is the last pause or resume during that, and Reconcile says that the signal has come.
+	// Paused is the last pause or resume during that, Sleep the last sleep or wake, and Reconcile says that the signal has come.
 	Paused    *bool `json:"paused,omitempty"`
+	Sleep     *bool `json:"sleep,omitempty"`
 	Reconcile bool  `json:"reconcile,omitempty"`
 	// FirstSpecBy is when a run without a spec ends. It is zero once there is no more to wait for.
 	FirstSpecBy time.Time `json:"firstSpecBy,omitzero"`
@@ -97,6 +111,8 @@ type Run struct {
 	Lost  *api.Error `json:"lost,omitempty"`
 	Cut   cut        `json:"cut,omitempty"`
 	Timer time.Time  `json:"timer,omitzero"`
+	// ReadingClock says that [ReadClock] has not been answered yet.
+	ReadingClock bool `json:"readingClock,omitempty"`
 
 	// Queue holds the requests that have no answer yet. The first is being judged if Judging is set.
 	Queue   []Requested `json:"queue,omitempty"`
@@ -141,6 +157,7 @@ func (s State) clone() State {
 		report := s.Deletion
 		report.Removed, report.Kept, report.Warnings = slices.Clone(report.Removed), slices.Clone(report.Kept), slices.Clone(report.Warnings)
 	}
+	s.Images = slices.Clone(s.Images)
 	s.Unhealthy, s.AddonStates = maps.Clone(s.Unhealthy), maps.Clone(s.AddonStates)
 	s.Drift, s.Steps, s.Warnings, s.Events = slices.Clone(s.Drift), slices.Clone(s.Steps), slices.Clone(s.Warnings), slices.Clone(s.Events)
 	s.Waiters, s.Outbox, s.Recent, s.Run.Queue = slices.Clone(s.Waiters), slices.Clone(s.Outbox), slices.Clone(s.Recent), slices.Clone(s.Run.Queue)
@@ -163,7 +180,9 @@ func (s *State) CaughtUp() bool {
 }
 
 // done is the one meaning of Ready, for the phase, the conditions and the waiters.
-func (s *State) done() bool { return s.Deletion == nil && s.CaughtUp() && s.fault() == nil }
+func (s *State) done() bool {
+	return s.Deletion == nil && s.CaughtUp() && s.Rest == cluster.Awake && s.fault() == nil
+}
 
 // fault is what keeps the cluster from being Ready, beside work in hand.
 func (s *State) fault() *api.Error {

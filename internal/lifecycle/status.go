@@ -25,7 +25,11 @@ func (s *State) phase() api.Phase {
 		return api.PhaseDeleting
 	case s.Desired.Exists() && s.done():
 		return api.PhaseReady
-	// What may go away by itself is only a delay to work in hand, but a fault in a cluster that was Ready.
+	case s.sleeps() && !lasting(s.Failure):
+		return api.PhaseSleeping
+	case s.Rest != cluster.Awake && !lasting(s.Failure):
+		return api.PhaseWaking
+		// What may go away by itself is only a delay to work in hand, but a fault in a cluster that was Ready.
 	case lasting(s.Failure) || observed && s.fault() != nil:
 		return api.PhaseDegraded
 	case s.ObservedGeneration == 0 && !s.Desired.Record.IsManaged():
@@ -39,13 +43,18 @@ func (s *State) phase() api.Phase {
 	}
 }
 
+// version is the control plane's.
+func (s *State) version() api.Version {
+	return cmp.Or(cmp.Or(s.Upgrade, &cluster.Upgrade{}).Running, s.Desired.Record.Spec.Version, s.Infrastructure.Version)
+}
+
 // Status is the state as users see it.
 func (s *State) Status() api.Status {
 	record := s.Desired.Record
 	status := api.Status{
 		Name: s.Run.Name, ID: record.ID, Mode: record.Spec.Mode, Phase: s.phase(), Paused: s.Paused && !s.Gone,
 		Generation: s.Desired.Generation, ObservedGeneration: s.ObservedGeneration,
-		Version: cmp.Or(record.Spec.Version, s.Infrastructure.Version), Region: record.Spec.AWS.Region, AccountID: record.Spec.AWS.AccountID,
+		Labels: record.Spec.Labels, DegradedAt: s.DegradedAt, Version: cmp.Or(record.Spec.Version, s.Infrastructure.Version), Region: record.Spec.AWS.Region, AccountID: record.Spec.AWS.AccountID,
 		WorkerPool: record.Spec.WorkerPool, Revision: record.Revision.Number(), Addons: []api.AddonStatus{}, Controllers: []api.ControllerStatus{},
 		Steps: orEmpty(s.Steps), Conditions: orEmpty(s.Conditions), Warnings: slices.Clone(s.Warnings),
 	}
@@ -53,12 +62,13 @@ func (s *State) Status() api.Status {
 		return status
 	}
 	if u := s.Upgrade; u != nil && s.Deletion == nil {
-		status.Version = cmp.Or(u.Running, status.Version)
-		status.Upgrade = &api.UpgradeStatus{To: u.To, Stage: u.Stage.Name(), IgnoredFindings: slices.Clone(u.Ignore)}
+		status.Version = s.version()
+		status.Upgrade = &api.UpgradeStatus{To: u.To, Undo: u.Undo, NodeImages: u.Images, Stage: u.Stage.Name(), IgnoredFindings: slices.Clone(u.Ignore)}
 		for _, move := range u.Moves {
 			status.Upgrade.Addons = append(status.Upgrade.Addons, move.Addon)
 		}
 	}
+	status.NodeImages, status.SleepsAt, status.WakesAt = slices.Clone(s.Images), s.Clock.SleepsAt, s.Clock.WakesAt
 	status.Addons, status.Controllers, status.Connection = s.addons(), s.controllers(status.Version), s.connection()
 	for _, identity := range record.Spec.Identities {
 		status.Identities = append(status.Identities, api.IdentityStatus{Namespace: identity.Namespace, ServiceAccount: identity.ServiceAccount, RoleARN: record.IdentityRoleARN(identity)})
@@ -79,6 +89,9 @@ func (s *State) standingWarnings() (warnings []string) {
 		for _, drift := range s.Drift {
 			warnings = append(warnings, "drift: "+drift.Object+" "+drift.Message)
 		}
+	}
+	if s.WantsSleep && s.Rest == cluster.Awake && !s.CaughtUp() && s.Deletion == nil {
+		warnings = append(warnings, "the cluster goes to sleep once its spec is Ready")
 	}
 	if record.SingleNode && s.Deletion == nil {
 		warnings = append(warnings, spec.SingleNodeWarning)

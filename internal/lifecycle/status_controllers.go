@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
 // The versions of Kubernetes on which the controllers have been run.
@@ -24,6 +25,8 @@ func (s *State) controllers(version api.Version) []api.ControllerStatus {
 		case status.Reason != "":
 		case !s.mayWork() && !s.Upgrading:
 			status.Reason = "the cluster is paused"
+		case s.Rest != cluster.Awake:
+			status.Reason = "the cluster sleeps"
 		case s.Run.Watcher == nil:
 			status.Reason = "the cluster's watcher does not run"
 		case at < 0:

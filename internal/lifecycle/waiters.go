@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
 // Execution is one run of a workflow.
@@ -93,7 +94,7 @@ func (m *machine) headline() Headline {
 		return Headline{Paused: true}
 	}
 	if m.Run.Pass == nil && m.Failure != nil {
-		return Headline{Step: "Waiting to try again: " + Shorten(m.Failure.Message, maxEventBytes)}
+		return Headline{Step: "Waiting to try again: " + cluster.Abridge(m.Failure.Message, maxEventBytes)}
 	}
 	running := without(m.Steps, func(step api.Step) bool { return step.State != api.StepRunning })
 	if len(running) == 0 {

@@ -40,7 +40,7 @@ func (s *State) addonsNeedControllers() bool {
 }
 
 func (m *machine) ensureWatcher() {
-	if m.Paused || m.Deletion != nil {
+	if m.Paused || m.Deletion != nil || m.Rest != cluster.Awake {
 		return
 	}
 	watched := Watched{Addons: m.watchable(), Unhealthy: maps.Clone(m.Unhealthy)}
@@ -117,7 +117,7 @@ func (e Digest) happen(m *machine) {
 	}
 	m.logEvents(m.NoteHealth(e.Unhealthy)...)
 	if e.NeedsPass != "" {
-		m.undoHelm(Shorten(e.NeedsPass, maxEventBytes))
+		m.undoHelm(cluster.Abridge(e.NeedsPass, maxEventBytes))
 	}
 }
 

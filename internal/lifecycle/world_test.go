@@ -12,6 +12,7 @@ import (
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
+	"github.com/slipway-eks/slipway/internal/schedule"
 )
 
 // wish is a request in these tests. Its zero value is an apply of the same spec.
@@ -41,9 +42,12 @@ type world struct {
 	now   time.Time
 	tasks []task
 	// effects are those of the last event.
-	effects []Effect
-	timer   time.Time
-	watcher int64
+	effects   []Effect
+	timer     time.Time
+	watcher   int64
+	announced []api.NotificationReason
+	// nodeless says that a sleep has begun, and no wake has ended since.
+	nodeless bool
 
 	wishes   map[string]wish
 	answers  map[string][]Answer
@@ -108,6 +112,8 @@ func (w *world) carryOut(effect Effect) {
 		for i := range w.tasks {
 			w.tasks[i].cancelled = true
 		}
+	case Announce:
+		w.announced = append(w.announced, effect.Notification.Reason)
 	case Log, CountPass, HoldUpgrade:
 	default:
 		if stage, ok := effect.(RunStage); ok && (stage.Stage == StageConverge || stage.Stage == StageRecord) {
@@ -191,6 +197,9 @@ func (w *world) result(at int, failure *api.Error) Event {
 		return Told{}
 	case Brief:
 		return Briefed{}
+	case ReadClock:
+		spec := w.Desired.Record.Spec
+		return ClockRead{schedule.Read(spec.Sleep, spec.Maintenance, effect.Since, w.now)}
 	case DrawCheck:
 		return CheckDrawn{After: 10 * time.Minute}
 	case RunAddon:
@@ -203,6 +212,7 @@ func (w *world) result(at int, failure *api.Error) Event {
 		if failure == nil && (effect.Stage == StageConverge || effect.Stage == StageRecord) {
 			w.recorded = w.recording
 		}
+		w.nodeless = effect.Stage == StageSleep || w.nodeless && (effect.Stage != StageWake || failure != nil)
 		return StageEnded{Failure: failure, Survey: cluster.Survey{Live: true, Occupied: true}, Held: w.Paused || w.Run.Pass.OnlyUnfinished}
 	default:
 		panic(fmt.Sprintf("%T has no answer", effect))

@@ -244,20 +244,27 @@ func connectionTo(live *ekstypes.Cluster) (cluster.ControlPlane, error) {
 
 // Upgrade takes the control plane to the next version, unless it is there.
 func (k ControlPlane) Upgrade(ctx context.Context, to blueprint.ControlPlaneUpgrade) error {
+	if to.Undo {
+		// EKS must see that the nodes have gone back. If it cannot look again, its refusal says what it still holds against the undo.
+		_ = Health(k).RefreshInsights(ctx)
+	}
 	return Updates(k).advance(ctx, k.controlPlane(), controlPlaneUpgradeTimeout, func() (string, error) {
 		live, err := k.running(ctx)
-		if err != nil || versionOf(live.Version).Compare(to.Version) >= 0 {
+		if err != nil || hasReached(versionOf(live.Version), to.Version, to.Undo) {
 			return "", err
 		}
 		return string(to.Version), nil
 	}, func(version, token *string) (*ekstypes.Update, error) {
 		// EKS may refuse for an add-on that cannot move until the control plane has, such as kube-proxy.
-		insights, err := Health(k).Insights(ctx)
+		insights, err := Health(k).Insights(ctx, to.Undo)
 		if err != nil && !to.Force {
 			return nil, err
 		}
-		force := to.Force || upgrade.Overruled(insights, to.Version)
+		force := to.Force || !to.Undo && upgrade.Overruled(insights, to.Version)
 		started, err := k.aws.EKS.UpdateClusterVersion(ctx, &eks.UpdateClusterVersionInput{Name: k.name(), Version: version, Force: force, ClientRequestToken: token})
+		if to.Undo && awscloud.HasCode(err, "InvalidStateException") {
+			return nil, cmp.Or(upgrade.Blockers(api.Refused, "EKS does not take the control plane back", upgrade.UndoInsights(insights, api.FindingBlocker)), api.Errorf(api.Refused, "%s", awscloud.Describe(err)))
+		}
 		return orEmpty(started).Update, err
 	})
 }

@@ -19,6 +19,9 @@ import (
 // Upgrade takes an add-on to the spec's release, or else to the one that EKS recommends for a version, and keeps what people have set on it.
 func (k EKSAddon) Upgrade(ctx context.Context, to blueprint.EKSAddonUpgrade) error {
 	due := func() (string, error) { return k.dueRelease(ctx, to.Addon, to.Version) }
+	if to.Undo {
+		due = func() (string, error) { return k.earlierRelease(ctx, to.Addon, to.Version) }
+	}
 	return Updates(k).advance(ctx, addonThing(to.Addon), addonTimeout, due, func(release, token *string) (*ekstypes.Update, error) {
 		live, _, err := k.find(ctx, to.Addon)
 		if err != nil {
@@ -72,6 +75,31 @@ func (k EKSAddon) dueRelease(ctx context.Context, addon blueprint.EKSAddon, vers
 	default:
 		return release, nil
 	}
+}
+
+// earlierRelease is empty for an add-on that runs on the version before the control plane's, or is not ours.
+func (k EKSAddon) earlierRelease(ctx context.Context, addon blueprint.EKSAddon, version api.Version) (string, error) {
+	live, exists, err := k.find(ctx, addon)
+	if !exists || !k.record.Owns(live.Tags) {
+		return "", err
+	}
+	offered, err := k.offered(ctx, addon, version)
+	if err != nil || ifOffered(aws.ToString(live.AddonVersion), offered) != "" {
+		return "", err
+	}
+	// Until the control plane has gone back, EKS takes only a release that runs on both versions.
+	running, err := k.offered(ctx, addon, version.Next())
+	if err != nil {
+		return "", err
+	}
+	offered = slices.DeleteFunc(offered, func(info ekstypes.AddonVersionInfo) bool {
+		return ifOffered(aws.ToString(info.AddonVersion), running) == ""
+	})
+	settings, _ := addon.Settings(k.record)
+	if release := cmp.Or(ifOffered(settings.Version, offered), chooseRelease("v0.0.0", offered, version)); release != "" {
+		return release, nil
+	}
+	return "", api.Errorf(api.Failed, "EKS offers no release of %s that runs on both Kubernetes %s and %s: delete it from the spec", addonThing(addon), version, version.Next())
 }
 
 // mendedByUpgrade reports whether each add-on in an insight either fits the next version, or is one that an upgrade moves to a release that does.

@@ -38,6 +38,7 @@ func (k Health) Versions(ctx context.Context) (upgrade.Observed, error) {
 	observed.Updating = pending != nil && slices.ContainsFunc(pending.Params, func(param ekstypes.UpdateParam) bool {
 		return param.Type == ekstypes.UpdateParamTypeVersion && versionOf(param.Value) == observed.Version.Next()
 	})
+	observed.RollingBack = pending != nil && pending.Type == ekstypes.UpdateTypeVersionRollback
 	for _, addon := range blueprint.EKSAddons(k.record) {
 		release, err := EKSAddon(k).dueRelease(ctx, addon, observed.Version)
 		if err != nil {
@@ -92,9 +93,13 @@ func (k Health) RefreshInsights(ctx context.Context) error {
 	})
 }
 
-// Insights lists those of EKS's checks for an upgrade that do not pass.
-func (k Health) Insights(ctx context.Context) ([]upgrade.Insight, error) {
-	input := &eks.ListInsightsInput{ClusterName: k.name(), Filter: &ekstypes.InsightsFilter{Categories: []ekstypes.Category{ekstypes.CategoryUpgradeReadiness}}}
+// Insights lists those of EKS's checks for an upgrade, or for its undo, that do not pass.
+func (k Health) Insights(ctx context.Context, undo bool) ([]upgrade.Insight, error) {
+	category := ekstypes.CategoryUpgradeReadiness
+	if undo {
+		category = ekstypes.CategoryRollbackReadiness
+	}
+	input := &eks.ListInsightsInput{ClusterName: k.name(), Filter: &ekstypes.InsightsFilter{Categories: []ekstypes.Category{category}}}
 	summaries, err := awscloud.All(ctx, eks.NewListInsightsPaginator(k.aws.EKS, input),
 		func(page *eks.ListInsightsOutput) []ekstypes.InsightSummary { return page.Insights })
 	if err != nil {

@@ -83,7 +83,24 @@ func (k NodeGroup) byOwner(ctx context.Context) (ours, others []string, err erro
 
 // Ensure makes a node group, waits for its nodes, and keeps its size limits, labels, taints,
 // launch template and release as the spec says. A group keeps the subnets that it was made with.
-func (k NodeGroup) Ensure(ctx context.Context, want blueprint.NodeGroup) error {
+func (k NodeGroup) Ensure(ctx context.Context, want blueprint.NodeGroup) (api.ImageStatus, error) {
+	live, err := k.ensure(ctx, want)
+	if err == nil && live != nil {
+		err = k.followLaunchTemplate(ctx, live, want)
+	}
+	return imageOfGroup(want.Spec, cmp.Or(want.Spec.Image.Release, aws.ToString(orEmpty(live).ReleaseVersion))), err
+}
+
+// imageOfGroup has no release for a custom image, which EKS names by its id.
+func imageOfGroup(group api.NodeGroup, release string) api.ImageStatus {
+	if group.Image.Family == api.ImageCustom {
+		release = ""
+	}
+	return api.ImageStatus{Nodes: api.NodesOfGroup(group.Name), Release: release}
+}
+
+// ensure returns the group as it was before any update. That is nil for one that a plan has yet to make.
+func (k NodeGroup) ensure(ctx context.Context, want blueprint.NodeGroup) (*ekstypes.Nodegroup, error) {
 	name := k.record.GroupName(want.Spec)
 	what := thing{blueprint.KindNodeGroup, name}
 	live, exists, err := k.find(ctx, name)
@@ -100,13 +117,13 @@ func (k NodeGroup) Ensure(ctx context.Context, want blueprint.NodeGroup) error {
 		}
 	}
 	if err != nil || k.toCome(what) {
-		return err
+		return nil, err
 	}
 	if live, err = k.awaitActive(ctx, name, live); err != nil {
-		return err
+		return nil, err
 	}
 	if err := k.retagEKS(ctx, what, live.NodegroupArn, live.Tags, k.tags(want.Spec)); err != nil {
-		return err
+		return nil, err
 	}
 	if k.record.IsTakenOver() {
 		// The owner's labels that no spec can have are not missing from this one.
@@ -119,19 +136,20 @@ func (k NodeGroup) Ensure(ctx context.Context, want blueprint.NodeGroup) error {
 		differences = append(differences, planUpkeep(&update, live, want.Spec)...)
 	}
 	if len(differences) > 0 {
-		err = Updates(k).run(ctx, what, strings.Join(differences, "; "), nodeGroupTimeout, func(token *string) (*ekstypes.Update, error) {
-			update.ClusterName, update.NodegroupName, update.ClientRequestToken = k.name(), &name, token
-			started, err := k.aws.EKS.UpdateNodegroupConfig(ctx, &update)
-			return orEmpty(started).Update, err
-		})
+		err = k.configure(ctx, name, strings.Join(differences, "; "), update)
 	} else if live.Status == ekstypes.NodegroupStatusDegraded {
 		// An update, such as a lower size, may be the cure. With none to make, it is for a person to mend.
 		err = nodeGroupFailure(live)
 	}
-	if err != nil {
-		return err
-	}
-	return k.followLaunchTemplate(ctx, live, want)
+	return live, err
+}
+
+func (k NodeGroup) configure(ctx context.Context, name, detail string, update eks.UpdateNodegroupConfigInput) error {
+	return Updates(k).run(ctx, thing{blueprint.KindNodeGroup, name}, detail, nodeGroupTimeout, func(token *string) (*ekstypes.Update, error) {
+		update.ClusterName, update.NodegroupName, update.ClientRequestToken = k.name(), &name, token
+		started, err := k.aws.EKS.UpdateNodegroupConfig(ctx, &update)
+		return orEmpty(started).Update, err
+	})
 }
 
 func (k NodeGroup) tags(group api.NodeGroup) cluster.Tags {
@@ -211,33 +229,6 @@ func nodeGroupFailure(live *ekstypes.Nodegroup) error {
 	}
 	return api.Errorf(kind, "the node group %s is %s: mend that or change the group, then apply again",
 		*live.NodegroupName, withIssues(string(live.Status), issues))
-}
-
-// Upgrade has EKS replace a group's nodes with those of the newest image for the version.
-// It never forces a drain, so a disruption budget makes it fail.
-func (k NodeGroup) Upgrade(ctx context.Context, to blueprint.NodeGroupUpgrade) error {
-	at := slices.IndexFunc(k.record.Spec.NodeGroups, func(group api.NodeGroup) bool { return group.Name == to.Name })
-	if at < 0 {
-		return api.Errorf(api.NotFound, "the spec has no node group %s", to.Name)
-	}
-	group := k.record.Spec.NodeGroups[at]
-	what := thing{blueprint.KindNodeGroup, k.record.GroupName(group)}
-	return Updates(k).advance(ctx, what, rollTimeout(group.Max), func() (string, error) {
-		switch live, exists, err := k.find(ctx, what.name); {
-		case !exists:
-			return "", cmp.Or[error](err, api.Errorf(api.NotFound, "%s no longer exists: `slipway reconcile` makes it again", what))
-		case !k.record.Owns(live.Tags):
-			return "", notOurs(what)
-		case versionOf(live.Version).Compare(to.Version) >= 0:
-			return "", nil
-		}
-		return string(to.Version), nil
-	}, func(version, token *string) (*ekstypes.Update, error) {
-		started, err := k.aws.EKS.UpdateNodegroupVersion(ctx, &eks.UpdateNodegroupVersionInput{
-			ClusterName: k.name(), NodegroupName: &what.name, Version: version, ClientRequestToken: token,
-		})
-		return orEmpty(started).Update, err
-	})
 }
 
 // RemoveOld drains and deletes our node groups that the spec no longer has, and their launch templates and roles.

@@ -38,7 +38,7 @@ func TestARetryWaitsForARollAsLongAsTheFirstAttempt(t *testing.T) {
 			}).Session(t.Context(), awscloud.Target{Region: "us-east-1"})
 			require.NoError(t, err)
 			start := time.Now()
-			err = NodeGroup(New(cluster.Record{ID: "c1", Spec: api.Spec{Name: "prod"}}, session, &Journal{})).
+			_, err = NodeGroup(New(cluster.Record{ID: "c1", Spec: api.Spec{Name: "prod"}}, session, &Journal{})).
 				Ensure(t.Context(), blueprint.NodeGroup{Spec: api.NodeGroup{Name: "main"}})
 			require.Equal(t, api.NotReady, api.TypeOf(err), "%v", err)
 			require.Equal(t, want, time.Since(start).Round(time.Minute), status)

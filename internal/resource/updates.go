@@ -97,7 +97,7 @@ func (k Updates) advance(
 			return "", true, err
 		}
 		err = k.follow(ctx, target, what, update.Id, timeout)
-		if update.Type != ekstypes.UpdateTypeVersionUpdate && update.Type != ekstypes.UpdateTypeAddonUpdate {
+		if !slices.Contains([]ekstypes.UpdateType{ekstypes.UpdateTypeVersionUpdate, ekstypes.UpdateTypeVersionRollback, ekstypes.UpdateTypeAddonUpdate}, update.Type) {
 			if api.TypeOf(err) == api.Failed {
 				err = nil // That is for whoever started it.
 			}
@@ -136,19 +136,46 @@ func (k Updates) startIfDue(
 	return update, err
 }
 
-// pending returns nil if no update of the target is in progress. EKS lists them in no stated order.
-func (k Updates) pending(ctx context.Context, target thing) (*ekstypes.Update, error) {
+// pending returns nil if no update of the target is in progress.
+func (k Updates) pending(ctx context.Context, target thing) (found *ekstypes.Update, err error) {
+	err = k.each(ctx, target, func(update *ekstypes.Update) bool {
+		if update.Status == ekstypes.UpdateStatusInProgress {
+			found = update
+		}
+		return found == nil
+	})
+	return found, err
+}
+
+// each visits the target's updates while visit returns true. EKS lists them in no stated order.
+func (k Updates) each(ctx context.Context, target thing, visit func(*ekstypes.Update) bool) error {
 	nodeGroup, addon := updateScope(target)
 	ids, err := awscloud.All(ctx, eks.NewListUpdatesPaginator(k.aws.EKS, &eks.ListUpdatesInput{Name: k.name(), NodegroupName: nodeGroup, AddonName: addon}),
 		func(page *eks.ListUpdatesOutput) []string { return page.UpdateIds })
 	if err != nil {
-		return nil, wrap(awscloud.IgnoreNotFound(err), "listing the updates of %s", target)
+		return wrap(awscloud.IgnoreNotFound(err), "listing the updates of %s", target)
 	}
 	for _, id := range slices.Backward(ids) {
 		update, err := k.describe(ctx, target, &id)
-		if err != nil || update.Status == ekstypes.UpdateStatusInProgress {
-			return update, wrap(err, "reading the update %s of %s", id, target)
+		if err != nil || !visit(update) {
+			return wrap(err, "reading the update %s of %s", id, target)
 		}
 	}
-	return nil, nil
+	return nil
+}
+
+// UpgradedAt is when the upgrade to the control plane's version began. It is zero if the version came another way: at its creation, or by an undo.
+func (k Updates) UpgradedAt(ctx context.Context) (time.Time, error) {
+	var last ekstypes.Update
+	err := k.each(ctx, k.controlPlane(), func(update *ekstypes.Update) bool {
+		moved := update.Type == ekstypes.UpdateTypeVersionUpdate || update.Type == ekstypes.UpdateTypeVersionRollback
+		if moved && update.Status == ekstypes.UpdateStatusSuccessful && aws.ToTime(update.CreatedAt).After(aws.ToTime(last.CreatedAt)) {
+			last = *update
+		}
+		return true
+	})
+	if last.Type != ekstypes.UpdateTypeVersionUpdate {
+		return time.Time{}, err
+	}
+	return aws.ToTime(last.CreatedAt), err
 }

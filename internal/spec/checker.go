@@ -187,6 +187,10 @@ func enumValues(enum reflect.Type) []string {
 		return Texts(api.Public, api.Private)
 	case reflect.TypeFor[api.DriftMode]():
 		return Texts(api.DriftCorrect, api.DriftWarn)
+	case reflect.TypeFor[api.ImagePolicy]():
+		return Texts(api.ImagesManual, api.ImagesAuto)
+	case reflect.TypeFor[api.FailurePolicy]():
+		return Texts(api.OnFailureHalt, api.OnFailureUndo)
 	case reflect.TypeFor[api.DeleteAction]():
 		return Texts(api.ActionDestroy, api.ActionDetach, api.ActionForget)
 	}

@@ -62,6 +62,8 @@ func (d *decoder) decode(path string, n *node, target reflect.Value) {
 		d.lines[path] = n.line
 	}
 	switch {
+	case target.Type() == reflect.TypeFor[json.RawMessage]() && path == "change.patch":
+		target.SetBytes(d.patch(path, n))
 	case target.Type() == reflect.TypeFor[json.RawMessage]() && strings.HasSuffix(parent(path), "manifests"):
 		target.SetBytes(d.freeForm(path, n, "a Kubernetes object"))
 	case target.Type() == reflect.TypeFor[json.RawMessage]():
@@ -138,6 +140,10 @@ func (d *decoder) decodeStruct(path string, n *node, target reflect.Value) {
 }
 
 func (d *decoder) unknownField(path string, in, key *node, structType reflect.Type) {
+	if key.text == keyExtends && structType == reflect.TypeFor[api.Spec]() {
+		d.fail(child(path, key.text), key.line, `is only for a spec's own file, since a worker reads no path: send what "slipway render" prints`)
+		return
+	}
 	names := fieldNames(structType)
 	meant := nestedField(structType, key.text)
 	if meant == "" {

@@ -35,8 +35,41 @@ type node struct {
 type entry struct{ key, value *node }
 
 // has reports whether a map gives a key a value.
-func (n *node) has(key string) bool {
-	return slices.ContainsFunc(n.entries, func(e entry) bool { return e.key.text == key && e.value.kind != nullNode })
+func (n *node) has(key string) bool { return n.get(key) != nil }
+
+// get returns nil unless a map gives the key a value.
+func (n *node) get(key string) *node {
+	if at := slices.IndexFunc(n.entries, func(e entry) bool { return e.key.text == key && e.value.kind != nullNode }); at >= 0 {
+		return n.entries[at].value
+	}
+	return nil
+}
+
+// without returns a copy of a map that lacks a key.
+func (n *node) without(key string) *node {
+	rest := *n
+	rest.entries = slices.DeleteFunc(slices.Clone(n.entries), func(e entry) bool { return e.key.text == key })
+	return &rest
+}
+
+// list gives a list's items, and takes anything else for a list of one.
+func (n *node) list() []*node {
+	if n.kind == listNode {
+		return n.items
+	}
+	return []*node{n}
+}
+
+// shift adds to every line of the tree.
+func (n *node) shift(lines int) {
+	n.line += lines
+	for _, item := range n.items {
+		item.shift(lines)
+	}
+	for _, pair := range n.entries {
+		pair.key.shift(lines)
+		pair.value.shift(lines)
+	}
 }
 
 func (n *node) describe() string {

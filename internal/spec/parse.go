@@ -1,9 +1,10 @@
 // Package spec reads, checks, completes and writes cluster specs. It does no
-// I/O, so the command line and the workflows share its rules.
+// I/O of its own, so the command line and the workflows share its rules.
 package spec
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -28,35 +29,82 @@ type Document struct {
 // [*api.Error] that lists all the problems. file only labels them. An addon
 // gets a warning unless it is essential, names a chart or is in catalog.
 func Parse(file string, data []byte, catalog ...string) ([]Document, error) {
-	roots, problems := read(data, api.MaxSpecBytes)
-	if len(roots) == 0 && len(problems) == 0 {
-		problems = []api.Problem{{Message: `holds no spec; "slipway init" prints one to start from`}}
+	return ParseFiles([]string{file}, func(name string) ([]byte, error) {
+		if name != file {
+			return nil, errors.New("only the command line reads other files")
+		}
+		return data, nil
+	}, catalog...)
+}
+
+// ParseFiles is [Parse] for several files, which may extend others. It passes over rollouts, and over a file without a name that another extends.
+func ParseFiles(names []string, read Reader, catalog ...string) ([]Document, error) {
+	l := &library{read: read, byPath: map[string]*source{}}
+	type merged struct {
+		file      *source
+		own, root *node
+	}
+	var all []merged
+	for _, name := range names {
+		file := l.open(name)
+		if file.unreadable != nil {
+			l.fail(l.firstLine(file), "", "cannot be read: %v", file.unreadable)
+		} else if len(file.roots) == 0 && !file.broken {
+			l.fail(l.firstLine(file), "", `holds no spec; "slipway init" prints one to start from`)
+		}
+		for _, root := range file.roots {
+			if !isRollout(root) {
+				all = append(all, merged{file, root, l.resolve(file, root)})
+			}
+		}
 	}
 	var documents []Document
-	firstLine := map[string]int{}
-	for _, root := range roots {
-		var spec api.Spec
-		d := newDecoder()
-		d.decode("", root, reflect.ValueOf(&spec).Elem())
-		d.addRules("", Validate(spec))
-		if line, twice := firstLine[spec.Name]; twice && spec.Name != "" {
-			d.fail("name", d.line("name"), "the cluster %.80q is already described on line %d", spec.Name, line)
-		} else {
-			firstLine[spec.Name] = d.line("name")
+	described := map[string]int{}
+	for _, each := range all {
+		if each.root != nil && (each.own.has("name") || !each.file.extended) {
+			documents = append(documents, l.document(each.root, described, catalog))
 		}
-		spec = d.normalise(spec)
-		problems = append(problems, d.problems...)
-
-		warnings := append(addonWarnings(spec, catalog), nodeWarnings(spec)...)
-		for i := range warnings {
-			warnings[i].File, warnings[i].Line = file, d.line(warnings[i].Field)
-		}
-		documents = append(documents, Document{Spec: spec, Warnings: warnings})
 	}
-	if len(problems) == 0 {
+	if len(documents) == 0 && len(l.problems) == 0 {
+		l.fail(0, "", `holds no spec, only a rollout; "slipway rollout start" takes that`)
+	}
+	if len(l.problems) == 0 {
 		return documents, nil
 	}
-	return nil, fileError(file, problems)
+	// A fault in a base is found once for each spec that extends it.
+	seen := map[api.Problem]bool{}
+	problems := slices.DeleteFunc(l.problems, func(problem api.Problem) bool { twice := seen[problem]; seen[problem] = true; return twice })
+	problems = abridge(problems)
+	l.locate(problems[:min(len(problems), maxProblems)])
+	return nil, api.Invalid(problems...)
+}
+
+// document takes the lines on which clusters have been named so far.
+func (l *library) document(root *node, described map[string]int, catalog []string) Document {
+	var spec api.Spec
+	d := newDecoder()
+	d.decode("", root, reflect.ValueOf(&spec).Elem())
+	d.addRules("", Validate(spec))
+	switch first, twice := described[spec.Name]; {
+	case !twice || spec.Name == "":
+		described[spec.Name] = d.line("name")
+	case first/linesPerFile == root.line/linesPerFile && first != d.line("name"):
+		d.fail("name", d.line("name"), "the cluster %.80q is already described on line %d", spec.Name, first%linesPerFile)
+	default:
+		// A name that a base gives is no fault of the base's.
+		line := root.line
+		if d.line("name")/linesPerFile == root.line/linesPerFile {
+			line = d.line("name")
+		}
+		d.fail("name", line, "the cluster %.80q is already described in %s", spec.Name, l.sources[first/linesPerFile].name)
+	}
+	spec = d.normalise(spec)
+	l.problems = append(l.problems, d.problems...)
+	warnings := append(addonWarnings(spec, catalog), nodeWarnings(spec)...)
+	for i := range warnings {
+		warnings[i].Line = d.line(warnings[i].Field)
+	}
+	return Document{Spec: spec, Warnings: l.locate(warnings)}
 }
 
 func fileError(file string, problems []api.Problem) error {

@@ -8,11 +8,12 @@ import (
 )
 
 const (
-	applyExample  = `{"spec": {"name": "demo", "aws": {"region": "us-east-1"}}}`
-	deleteExample = `{"name": "demo", "action": "destroy"}`
-	addonExample  = `{"name": "cert-manager"}`
+	applyExample    = `{"spec": {"name": "demo", "aws": {"region": "us-east-1"}}}`
+	deleteExample   = `{"name": "demo", "action": "destroy"}`
+	addonExample    = `{"name": "cert-manager"}`
+	rollbackExample = `{"name": "demo", "to": 3}`
 	// maxRequestBytes leaves room for the options around a spec.
-	maxRequestBytes = api.MaxSpecBytes + 1024
+	maxRequestBytes = api.MaxSpecBytes + 32<<10
 )
 
 var clusterID = regexp.MustCompile(`^[a-z0-9]{1,63}$`)
@@ -20,7 +21,7 @@ var clusterID = regexp.MustCompile(`^[a-z0-9]{1,63}$`)
 // DecodeApply reads the input of ApplyCluster as strictly as [Parse] reads a
 // file, and by the same rules. Its error is an [*api.Error].
 func DecodeApply(raw []byte) (api.ApplyRequest, error) {
-	root, err := readRequest(raw, applyExample)
+	root, err := readRequest(maxRequestBytes, raw, applyExample)
 	if err != nil {
 		return api.ApplyRequest{}, err
 	}
@@ -38,7 +39,7 @@ func DecodeApply(raw []byte) (api.ApplyRequest, error) {
 		d.addRules("", []api.Problem{{Field: "spec", Message: "is required, as in " + applyExample}})
 	}
 	var c checker
-	c.expectedGeneration(request.ExpectedGeneration)
+	c.applyOptions(request)
 	d.addRules("", c.problems)
 	request.Spec = d.normalise(request.Spec)
 	if len(d.problems) > 0 {
@@ -56,6 +57,7 @@ func DecodeDelete(raw []byte) (api.DeleteRequest, error) {
 				"detach (stop managing it, and keep it running) or forget (touch only Temporal)")
 		}
 		oneOf(c, "action", request.Action)
+		c.attribution(request.Attribution)
 		if request.ID != "" {
 			c.match("id", request.ID, clusterID, "a cluster's id, as `slipway status` and the tag "+api.KeyClusterID+" show it")
 		}
@@ -76,6 +78,7 @@ func DecodeDelete(raw []byte) (api.DeleteRequest, error) {
 func DecodeAddon(raw []byte) (api.AddonRequest, error) {
 	return decodeRequest(raw, addonExample, func(c *checker, request api.AddonRequest) {
 		c.addon("", request.Addon)
+		c.attribution(request.Attribution)
 		if request.Enabled != nil && !*request.Enabled {
 			c.add("enabled", "must not be false here; %s deletes an addon", api.UpdateDeleteAddon)
 		}
@@ -87,13 +90,44 @@ func DecodeAddon(raw []byte) (api.AddonRequest, error) {
 func DecodeDeleteAddon(raw []byte) (api.DeleteAddonRequest, error) {
 	return decodeRequest(raw, addonExample, func(c *checker, request api.DeleteAddonRequest) {
 		c.name("name", request.Name, maxReleaseLength)
+		c.attribution(request.Attribution)
 		c.expectedGeneration(request.ExpectedGeneration)
 	})
 }
 
+// DecodeRollback reads the input of RollbackCluster strictly. Its error is an [*api.Error].
+func DecodeRollback(raw []byte) (api.RollbackRequest, error) {
+	return decodeRequest(raw, rollbackExample, func(c *checker, request api.RollbackRequest) {
+		c.name("name", request.Name, maxLabelLength)
+		if request.To < 0 {
+			c.add("to", "must be 1 or more")
+		}
+		c.expectedGeneration(request.ExpectedGeneration)
+		c.attribution(request.Attribution)
+	})
+}
+
+// imageRelease is as EKS or Karpenter spells one.
+var imageRelease = regexp.MustCompile(`^v?[0-9][-.0-9a-f]{4,40}$`)
+
+func (c *checker) applyOptions(request api.ApplyRequest) {
+	c.expectedGeneration(request.ExpectedGeneration)
+	c.attribution(request.Attribution)
+	if request.Rollout != "" {
+		c.name("rollout", request.Rollout, maxLabelLength)
+	}
+	for i, move := range request.NodeImages {
+		c.match(item("nodeImages", i)+".to", move.To, imageRelease, "a release, such as 1.36.2-20260714 for a group or v20260714 for pools")
+	}
+}
+
 func decodeRequest[Request any](raw []byte, example string, check func(*checker, Request)) (Request, error) {
+	return decodeWithin(maxRequestBytes, raw, example, check)
+}
+
+func decodeWithin[Request any](limit int, raw []byte, example string, check func(*checker, Request)) (Request, error) {
 	var request, none Request
-	root, err := readRequest(raw, example)
+	root, err := readRequest(limit, raw, example)
 	if err != nil {
 		return none, err
 	}
@@ -113,8 +147,8 @@ func (c *checker) expectedGeneration(expected *int64) {
 	}
 }
 
-func readRequest(raw []byte, example string) (*node, error) {
-	roots, problems := read(raw, maxRequestBytes)
+func readRequest(limit int, raw []byte, example string) (*node, error) {
+	roots, problems := read(raw, limit)
 	switch {
 	case len(problems) > 0:
 		return nil, requestError(problems)

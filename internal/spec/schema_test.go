@@ -50,6 +50,9 @@ func generateSchema(t *testing.T) []byte {
 	root := reflector.Reflect(api.Spec{})
 	root.Title = "Slipway cluster spec"
 	root.Properties.Value("apiVersion").Enum = []any{api.SpecAPIVersion}
+	root.Properties.Set(keyExtends, &jsonschema.Schema{
+		OneOf: specialSchema(reflect.TypeFor[api.Strings]()).OneOf, Description: "Files to build on, by their paths from this one. Only the command line reads them.",
+	})
 	root.Definitions["Zone"] = &jsonschema.Schema{OneOf: []*jsonschema.Schema{{Type: "string"}, root.Definitions["Zone"]}}
 	root.Definitions["Record"].Properties.Value("type").Enum = anys(recordTypes())
 	root.Definitions["Logging"].Properties.Value("retentionDays").Enum = anys(retentionPeriods())
@@ -75,7 +78,7 @@ func specialSchema(goType reflect.Type) *jsonschema.Schema {
 		return &jsonschema.Schema{OneOf: []*jsonschema.Schema{{Type: "integer"}, {Type: "string"}}}
 	case reflect.TypeFor[json.RawMessage]():
 		return &jsonschema.Schema{Type: "object"}
-	case reflect.TypeFor[map[string]string]():
+	case reflect.TypeFor[map[string]string](), reflect.TypeFor[api.Labels]():
 		return &jsonschema.Schema{Type: "object", AdditionalProperties: scalarSchema()}
 	}
 	if values := enumValues(goType); values != nil {

@@ -25,6 +25,7 @@ func Validate(spec api.Spec) []api.Problem {
 		c.add("apiVersion", "%.80q is not a format that this release reads; use %s", spec.APIVersion, api.SpecAPIVersion)
 	}
 	c.name("name", spec.Name, maxLabelLength)
+	c.clusterLabels("labels", spec.Labels)
 	oneOf(c, "mode", spec.Mode)
 	c.aws(spec)
 	if spec.WorkerPool != "" {
@@ -41,6 +42,8 @@ func Validate(spec api.Spec) []api.Problem {
 	c.dns(spec.DNS)
 	c.addons(spec)
 	oneOf(c, "drift.mode", spec.Drift.Mode)
+	c.maintenance(spec)
+	c.sleep(spec)
 	c.controllers(spec)
 	c.atMost("addons", len(spec.Addons), api.MaxAddons)
 	c.atMost("nodeGroups", len(spec.NodeGroups), api.MaxNodeGroups)
@@ -54,13 +57,18 @@ func Validate(spec api.Spec) []api.Problem {
 	return c.problems
 }
 
-func (c *checker) managed(spec api.Spec) {
-	switch version := string(spec.Version); {
+// version checks an optional Kubernetes version.
+func (c *checker) version(field string, value api.Version) {
+	switch version := string(value); {
 	case truncatedVersion.MatchString(version):
-		c.add("version", `%q is not a version that EKS has had; if a tool dropped a zero, write "%s0" in quotes`, version, version)
+		c.add(field, `%q is not a version that EKS has had; if a tool dropped a zero, write "%s0" in quotes`, version, version)
 	case version != "":
-		c.match("version", version, minorVersion, `a Kubernetes minor version, such as "1.36"`)
+		c.match(field, version, minorVersion, `a Kubernetes minor version, such as "1.36"`)
 	}
+}
+
+func (c *checker) managed(spec api.Spec) {
+	c.version("version", spec.Version)
 	c.network(spec.Network)
 	c.endpoint(spec.Endpoint)
 	c.logging(spec.Logging)

@@ -23,7 +23,10 @@ import (
 func Compare(ctx context.Context, deployer incluster.Deployer, stored cluster.Stored, forecast *helm.Forecast) (cluster.Comparison, cluster.Infrastructure, error) {
 	record := stored.Desired.Record
 	w := &walk{job: deployer.DryJob(record, stored.Infrastructure).Foreseeing(forecast)}
-	w.warnOfOthersUpgrade(ctx, record)
+	w.awsOnly = deployer.AWSOnly
+	if stored.Upgrade == nil || !stored.Upgrade.Undo {
+		w.warnOfOthersUpgrade(ctx, record)
+	}
 	base := blueprint.Build(cluster.Mirrored{Desired: stored.Desired}, stored.Infrastructure)
 	err := w.through(ctx, base)
 	reached := slices.ContainsFunc(base.Steps, func(step blueprint.Step) bool {
@@ -49,7 +52,8 @@ func Compare(ctx context.Context, deployer incluster.Deployer, stored cluster.St
 // walk is one dry run.
 type walk struct {
 	cluster.Comparison
-	job incluster.Job
+	job     incluster.Job
+	awsOnly bool
 	// failed holds the subjects of this blueprint that have their finding. A second failure mostly follows from the first.
 	failed map[string]bool
 }
@@ -80,6 +84,8 @@ func (w *walk) through(ctx context.Context, b *blueprint.Blueprint) (err error) 
 		switch step := &b.Steps[i]; {
 		case !b.Gate(i).Open():
 			step.State = blueprint.Undone
+		case w.awsOnly && step.Action.NeedsAPIServer() && !blueprint.EnsureIdentity.Is(*step):
+			step.State = blueprint.Done
 		case blueprint.CheckUnclaimed.Is(*step):
 			step.State = blueprint.Done // It looks for conflicts by running the later steps dry, which this walk does anyway.
 		default:
@@ -101,6 +107,9 @@ func (w *walk) take(ctx context.Context, b *blueprint.Blueprint, step blueprint.
 	value, err := Do(ctx, job, step.Action, params)
 	for _, warning := range job.Warnings {
 		w.find(step.Subject, api.FindingWarning, warning)
+	}
+	if image, _ := blueprint.EnsureNodeGroup.Value(value); blueprint.EnsureNodeGroup.Is(step) && image.Release != "" {
+		w.Images = append(w.Images, image)
 	}
 	return cmp.Or(err, b.Note(step, value))
 }

@@ -34,7 +34,8 @@ func TestEveryActionOfEveryBlueprintHasOneHandler(t *testing.T) {
 		blueprint.Install(wide, found, cluster.Install{Addon: cluster.Addon{CatalogEntry: cluster.CatalogEntry{Name: api.AddonAWSAuth}}}),
 		blueprint.Remove(record, found, cluster.Removal{Addon: keda}),
 		blueprint.Drain(record, found, nil, nil), blueprint.Destroy(record, found, cluster.Teardown{}, nil), blueprint.Detach(record, found, nil),
-		blueprint.FindStages(record, found, cluster.Upgrade{}),
+		blueprint.FindStages(record, found, cluster.Upgrade{}), blueprint.Sleep(want, found), blueprint.Wake(record, found, nil, false),
+		blueprint.Stage(want, found, cluster.Upgrade{Undo: true}, cluster.Stage{Kind: cluster.StageKarpenterNodes}),
 	}
 	for _, kind := range []cluster.StageKind{
 		cluster.StagePreflight, cluster.StageControlPlane, cluster.StageEKSAddons, cluster.StageNodeGroupRoll, cluster.StageKarpenterNodes,

@@ -51,7 +51,9 @@ func finding(level api.FindingLevel, check, id, format string, args ...any) api.
 // Preflight lists what stands between a cluster and a version, on the whole way there.
 func Preflight(u cluster.Upgrade, target api.Version, evidence Evidence) []api.Finding {
 	findings := checkAddons(u, target, evidence)
-	if evidence.Version.Compare(target) < 0 {
+	if u.Undo {
+		findings = checkUndo(target, evidence)
+	} else if evidence.Version.Compare(target) < 0 {
 		findings = slices.Concat(checkInsights(target, evidence.Insights), checkReleases(u, target, evidence), findings, checkSkew(target, evidence.Observed))
 	}
 	return Waive(u, append(findings, BudgetFindings(evidence.Budgets)...))
@@ -96,10 +98,14 @@ func checkInsights(target api.Version, insights []Insight) (findings []api.Findi
 		} else if insight.Error {
 			level = api.FindingBlocker
 		}
-		id := cluster.InsightPrefix + strings.Trim(notInID.ReplaceAllString(strings.ToLower(insight.Name), "-"), "-")
-		findings = append(findings, finding(level, "EKS insight", id, "%s", strings.TrimSpace(insight.Name+": "+insight.Reason+" "+insight.Recommendation)))
+		findings = append(findings, insight.finding(level))
 	}
 	return findings
+}
+
+func (i Insight) finding(level api.FindingLevel) api.Finding {
+	id := cluster.InsightPrefix + strings.Trim(notInID.ReplaceAllString(strings.ToLower(i.Name), "-"), "-")
+	return finding(level, "EKS insight", id, "%s", strings.TrimSpace(i.Name+": "+i.Reason+" "+i.Recommendation))
 }
 
 func checkAddons(u cluster.Upgrade, target api.Version, evidence Evidence) (findings []api.Finding) {

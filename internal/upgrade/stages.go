@@ -22,9 +22,14 @@ func Describe(u cluster.Upgrade, stage cluster.Stage) api.Stage {
 	described := api.Stage{Name: stage.Name(), Detail: strings.Join(moves, ", ")}
 	switch stage.Kind {
 	case cluster.StageControlPlane:
-		described.Detail = "Slipway cannot undo it"
+		if !u.Undo {
+			described.Detail = "it can be undone for seven days"
+		}
 	case cluster.StageNodeGroupRoll, cluster.StageKarpenterNodes:
 		described.Detail = "drains and replaces every node"
+		for _, move := range stage.Images {
+			described.Detail += fmt.Sprintf(", from %s to %s", move.From, move.To)
+		}
 	}
 	return described
 }
@@ -32,9 +37,12 @@ func Describe(u cluster.Upgrade, stage cluster.Stage) api.Stage {
 // Stages lists what is left to do. It goes by what the cluster has, so it serves a plan, a start and every resumption alike.
 func Stages(u cluster.Upgrade, observed Observed) []cluster.Stage {
 	p := planner{observed: observed, moves: slices.Clone(u.Moves)}
-	if !observed.Updating && u.To != "" {
+	if u.Undo {
+		p.undo(u)
+	} else if !observed.Updating && u.To != "" {
 		p.level(u)
 	}
+	p.patch(u.Images)
 	last := cluster.Stage{Kind: cluster.StageOtherAddons, Version: u.To}
 	for version := observed.Version; u.To != "" && version.Compare(u.To) < 0; version = version.Next() {
 		next := version.Next()
@@ -88,6 +96,37 @@ func (p *planner) level(u cluster.Upgrade) {
 	lagging := slices.ContainsFunc(p.observed.Nodes, func(node Node) bool { return node.NodePool != "" && node.Replaced() && node.Behind(version) })
 	if ungated(cluster.StageKarpenterNodes) || lagging || p.observed.Unpinned || u.From.Compare(version) < 0 {
 		p.add(cluster.Stage{Kind: cluster.StageKarpenterNodes, Version: version})
+	}
+}
+
+// undo has EKS's order: no node may be ahead of the control plane, and no add-on may need what goes.
+func (p *planner) undo(u cluster.Upgrade) {
+	if p.observed.Version != u.To && !p.observed.RollingBack {
+		p.add(cluster.Stage{Kind: cluster.StagePreflight, Version: u.To})
+		p.roll(u.To, func(group NodeGroup) bool {
+			return group.Updating || group.Version != u.To || u.Stage.NodeGroup == group.Name
+		})
+		p.add(cluster.Stage{Kind: cluster.StageKarpenterNodes, Version: u.To})
+		p.add(cluster.Stage{Kind: cluster.StageEKSAddons, Version: u.To})
+	}
+	p.add(cluster.Stage{Kind: cluster.StageControlPlane, Version: u.To})
+}
+
+// patch gives each group a stage, and the pools one together. The preflight's gate keeps a cluster that is unwell as it is.
+func (p *planner) patch(moves []api.ImageMove) {
+	if len(moves) > 0 {
+		p.add(cluster.Stage{Kind: cluster.StagePreflight})
+	}
+	pools := cluster.Stage{Kind: cluster.StageKarpenterNodes}
+	for _, move := range moves {
+		if group, isGroup := move.Nodes.Group(); isGroup {
+			p.add(cluster.Stage{Kind: cluster.StageNodeGroupRoll, NodeGroup: group, Images: []api.ImageMove{move}})
+		} else {
+			pools.Images = append(pools.Images, move)
+		}
+	}
+	if len(pools.Images) > 0 {
+		p.add(pools)
 	}
 }
 

@@ -2,7 +2,10 @@
 package upgrade
 
 import (
+	"slices"
+
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/cluster"
 )
 
 // Observed is how far a cluster's parts have come.
@@ -10,6 +13,8 @@ type Observed struct {
 	// Version is the control plane's. Updating says that EKS is taking it to the next.
 	Version  api.Version
 	Updating bool
+	// RollingBack says that EKS is taking it to the one before.
+	RollingBack bool
 	// EKSAddonsBehind says that one of Slipway's EKS add-ons has yet to reach its release for Version.
 	EKSAddonsBehind bool
 	NodeGroups      []NodeGroup
@@ -45,12 +50,22 @@ type Node struct {
 	Version api.Version
 	// NodeGroup or NodePool is set for a node of the spec's.
 	NodeGroup, NodePool string
+	// Shares names the nodes whose image moves with this one's.
+	Shares api.Nodes
 	// OwnImage is as in [NodeGroup].
 	OwnImage bool
 }
 
 // Replaced reports whether an upgrade drains the node.
 func (n Node) Replaced() bool { return (n.NodeGroup != "" || n.NodePool != "") && !n.OwnImage }
+
+// DrainedBy is [Node.Replaced] for an upgrade that may move only some images.
+func (n Node) DrainedBy(u cluster.Upgrade) bool {
+	return n.Replaced() && (u.To != "" || slices.ContainsFunc(u.Images, func(move api.ImageMove) bool { return move.Nodes == n.Shares }))
+}
+
+// Ahead reports whether the kubelet is newer than a version.
+func (n Node) Ahead(version api.Version) bool { return n.Version.Compare(version) > 0 }
 
 // Behind reports whether the kubelet is older than a version.
 func (n Node) Behind(version api.Version) bool {

@@ -45,6 +45,12 @@ func managedStory() story {
 			r.damageAWS()
 		}},
 		{"upgrade", func(r *run) { r.apply(settings + "version: '1.34'") }},
+		{"sleep", func(r *run) {
+			// Only the saved size brings the third node back.
+			r.calmly(func() { r.scaleGroup(3) })
+			r.signalUntil(api.SignalSleep, api.PhaseSleeping)
+		}},
+		{"wake", func(r *run) { r.signalUntil(api.SignalWake, api.PhaseReady) }},
 		{"load balancer and volume", func(r *run) {
 			r.owner.Apply(service("", 80) + harness.EBSClass("fast", "") + harness.Claim("data", "fast"))
 			r.awaitAddress()

@@ -7,8 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 	route53types "github.com/aws/aws-sdk-go-v2/service/route53/types"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -143,5 +146,29 @@ func (r *run) awaitClaim(name, size string) {
 		return slices.ContainsFunc(r.volumes(), func(volume corev1.PersistentVolume) bool {
 			return volume.Status.Phase == corev1.VolumeBound && volume.Spec.ClaimRef.Name == name && volume.Spec.Capacity.Storage().String() == size
 		})
+	})
+}
+
+// signalUntil sends a signal again until the cluster rests in a phase, since a Reset or a Terminate may lose it.
+func (r *run) signalUntil(signal string, phase api.Phase) {
+	asking := rate.Sometimes{Interval: 5 * time.Second}
+	r.await("the cluster is "+string(phase), func() bool {
+		asking.Do(func() { _ = r.Temporal.SignalWorkflow(r.t.Context(), clusterWorkflow, "", signal, nil) })
+		status, err := r.Slipway.Status(r.t.Context(), clusterName)
+		progressing, _ := status.Condition(api.ConditionProgressing)
+		return err == nil && status.Phase == phase && progressing.Status == api.ConditionFalse
+	})
+}
+
+// scaleGroup does what an autoscaler would.
+func (r *run) scaleGroup(size int32) {
+	cluster := new(clusterName)
+	group := &harness.Must(r.EKS().ListNodegroups(r.Context(), &eks.ListNodegroupsInput{ClusterName: cluster}))(r.t).Nodegroups[0]
+	update := harness.Must(r.EKS().UpdateNodegroupConfig(r.Context(), &eks.UpdateNodegroupConfigInput{
+		ClusterName: cluster, NodegroupName: group, ScalingConfig: &ekstypes.NodegroupScalingConfig{DesiredSize: &size},
+	}))(r.t).Update
+	r.Eventually("the group has grown", func() bool {
+		got := harness.Must(r.EKS().DescribeUpdate(r.Context(), &eks.DescribeUpdateInput{Name: cluster, NodegroupName: group, UpdateId: update.Id}))(r.t)
+		return got.Update.Status == ekstypes.UpdateStatusSuccessful
 	})
 }

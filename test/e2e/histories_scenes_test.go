@@ -314,3 +314,26 @@ func (w recorder) diagnoses() {
 	_, err := w.Slipway.Diagnose(w.Context(), api.ApplyRequest{})
 	w.failure(api.InvalidSpec, err)
 }
+
+// fleet has a rollout that halts and is undone, a rollback, a patch, a sleep and a wake.
+func (w recorder) fleet() {
+	if *historiesCommit == "4edf432" {
+		w.t.Skip("that release has no rollouts")
+	}
+	notifications, awaitHeard := w.listenForNotifications()
+	w.StartWorker(notifications)
+	w.apply(managed("dev", small+"labels: {env: dev}\nsleep: {wakeAt: '0 7 * * *'}"))
+	w.Owner("dev").Kubectl("create", "secret", "generic", "values", "--from-literal=values.yaml={}")
+	w.labelled("prod", "prod")
+	w.Run("slipway", "rollout", "start", "-f", w.File("rollout.yaml", needsASecret("keda")), "--yes", "--no-wait")
+	w.awaitRollout("keda", "waits for approval", inPhase(api.RolloutAwaitingApproval))
+	w.Run("slipway", "rollout", "approve", "keda")
+	awaitHeard("keda RolloutHalted")
+	w.Run("slipway", "rollout", "undo", "keda", "--yes")
+	harness.Must(w.Slipway.Rollback(w.Context(), api.RollbackRequest{Name: "dev"}))(w.t)
+	w.Run("slipway", "upgrade", "dev", "--node-image", "--yes")
+	w.Run("slipway", "sleep", "dev", "--yes")
+	w.Run("slipway", "wake", "dev")
+	w.Run("slipway", "forget", "prod", "--yes")
+	w.destroy("dev")
+}

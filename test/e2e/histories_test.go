@@ -39,7 +39,7 @@ func TestRecordHistories(t *testing.T) {
 	require.NoError(t, os.Mkdir(*historiesDir, 0o750), "a set is never replaced: choose a new name")
 	for name, play := range map[string]func(recorder){
 		"main": recorder.mainBranches, "life": recorder.interruptedLife, "addons": recorder.troubledAddons, "messages": recorder.crowdedMessages,
-		"doctor": recorder.diagnoses,
+		"doctor": recorder.diagnoses, "fleet": recorder.fleet,
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := recorder{newWorld(t), name, map[string]int{}}

@@ -17,11 +17,11 @@ const module = "github.com/slipway-eks/slipway/"
 // layers is docs/architecture.md's table. A package, with all that is below its folder, imports only its own layer and later ones.
 func layers() [][]string {
 	return [][]string{
-		{"internal/cli"}, {"internal/sandbox"}, {"worker"}, {"workflows"}, {"activities"}, {"internal/lifecycle"}, {"internal/admission"}, {"internal/doctor"}, {"internal/steps"}, {"internal/incluster"},
+		{"internal/cli"}, {"internal/sandbox"}, {"worker"}, {"workflows"}, {"activities"}, {"internal/lifecycle", "internal/rollout"}, {"internal/admission"}, {"internal/doctor"}, {"internal/steps"}, {"internal/incluster"},
 		{"internal/watcher", "internal/controller"}, {"internal/connect", "internal/resource"}, {"internal/drain", "internal/sweep"},
 		{"internal/addon", "internal/access", "internal/dns", "internal/upgrade", "internal/takeover"},
 		{"internal/cloud", "internal/helm", "internal/drift", "internal/kube", "internal/devserver", "internal/programs"},
-		{"starter"}, {"internal/convert"}, {"internal/blueprint"}, {"internal/spec", "internal/cluster", "internal/iampolicy", "internal/userdata", "internal/fence", "internal/contain"}, {"api", "deploy"},
+		{"starter"}, {"internal/convert"}, {"internal/blueprint"}, {"internal/spec", "internal/cluster", "internal/iampolicy", "internal/userdata", "internal/fence", "internal/contain", "internal/schedule", "internal/layout", "internal/notify"}, {"api", "deploy"},
 	}
 }
 

@@ -62,9 +62,9 @@ func TestManualsCommandsRun(t *testing.T) {
 		require.Contains(t, scripts, page, "it has a premise, and no commands")
 	}
 	// A cluster is most of what a page costs, so these take turns on one. Any other page has a world to itself.
-	tours := [][]string{{"upgrades.md", "access.md", "addons.md", "operations.md", "destroy.md"}}
+	tours := [][]string{{"upgrades.md", "access.md", "addons.md", "operations.md", "destroy.md"}, {"fleet.md", "rollouts.md", "sleep.md"}}
 	for _, page := range slices.Sorted(maps.Keys(scripts)) {
-		if !slices.Contains(tours[0], page) {
+		if !slices.Contains(slices.Concat(tours...), page) {
 			tours = append(tours, []string{page})
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/slipway-eks/slipway/internal/cli"
+	"github.com/slipway-eks/slipway/internal/spec"
 	"github.com/slipway-eks/slipway/test/harness"
 	"github.com/slipway-eks/slipway/worker"
 )
@@ -36,8 +37,15 @@ func check(t *testing.T, block Block) error {
 		return checkShell(block)
 	case "yaml":
 		return validate(file)
+	case "yaml rollout":
+		_, err := spec.ParseRollout(file, []byte(block.Text), nil)
+		return err
 	case "yaml worker":
-		_, err := worker.LoadConfig(file)
+		load := worker.LoadConfig
+		if block.NotRun != "" {
+			load = worker.LoadPlannerConfig // It does without the files of secrets.
+		}
+		_, err := load(file)
 		return err
 	case "yaml cloud":
 		config := worker.DefaultConfig()

@@ -18,7 +18,7 @@ import (
 
 // runnable is all that a block may call and still be run: nothing here can leave the sandbox, or start the tests again.
 func runnable() []string {
-	return []string{"slipway", "kubectl", "helm", "temporal", "go run", "eval", "cat"}
+	return []string{"slipway", "kubectl", "helm", "temporal", "go run", "eval", "cat", "grep", "sleep"}
 }
 
 func checkShell(block Block) error {

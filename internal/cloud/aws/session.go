@@ -136,6 +136,8 @@ type Pool struct {
 	Credentials aws.CredentialsProvider
 	// AllowRole, if set before the first use, may refuse a role to assume.
 	AllowRole func(arn string) error
+	// InPlaceOf, if set before the first use, chooses another target than the one that is asked for.
+	InPlaceOf func(Target) Target
 	// AllowInIAM, if set before the first use, may refuse what a spec asks of IAM.
 	AllowInIAM func(use IAMUse, arn string) error
 
@@ -165,6 +167,9 @@ func (p *Pool) Session(ctx context.Context, target Target) (*Session, error) {
 		if err := p.AllowRole(target.RoleARN); err != nil {
 			return nil, err
 		}
+	}
+	if p.InPlaceOf != nil {
+		target = p.InPlaceOf(target)
 	}
 	NoteTarget(ctx, target)
 	p.mu.Lock()

@@ -22,8 +22,15 @@ type addonOffer struct {
 
 func (o addonOffer) defaultVersion() string { return o.release + "-eksbuild.1" }
 
-func (o addonOffer) versions() []string {
-	return []string{o.release + "-eksbuild.2", o.defaultVersion()}
+// addonVersions are the newest first. As at AWS, a release also runs on the version of Kubernetes after its own.
+func addonVersions(name, kubernetesVersion string) (versions []string) {
+	at := slices.Index(kubernetesVersions(), kubernetesVersion)
+	for _, kubernetes := range slices.Compact([]string{kubernetesVersion, kubernetesVersions()[max(0, at-1)]}) {
+		if offer := addonOffers(kubernetes)[name]; !slices.Contains(versions, offer.defaultVersion()) {
+			versions = append(versions, offer.release+"-eksbuild.2", offer.defaultVersion())
+		}
+	}
+	return versions
 }
 
 func addonOffers(kubernetesVersion string) map[string]addonOffer {
@@ -49,7 +56,7 @@ func describeAddonVersions(_ eksCall, in *eks.DescribeAddonVersionsInput) (*eks.
 				continue
 			}
 			offer := addonOffers(kubernetes)[name]
-			for _, version := range offer.versions() {
+			for _, version := range addonVersions(name, kubernetes) {
 				i := slices.IndexFunc(info.AddonVersions, func(v types.AddonVersionInfo) bool { return *v.AddonVersion == version })
 				if i < 0 {
 					i = len(info.AddonVersions)
@@ -110,7 +117,7 @@ func (s *eksService) checkAddon(c eksCall, name string, version *string, identit
 	switch {
 	case !offered:
 		return offer, invalidParameter("Addon %s specified is not supported in %s kubernetes version", name, *c.cluster.Version)
-	case version != nil && !slices.Contains(offer.versions(), *version):
+	case version != nil && !slices.Contains(addonVersions(name, *c.cluster.Version), *version):
 		return offer, invalidParameter("Addon version specified is not supported")
 	}
 	for _, identity := range identities {

@@ -29,7 +29,7 @@ func describeAddonConfiguration(_ eksCall, in *eks.DescribeAddonConfigurationInp
 	name := aws.ToString(in.AddonName)
 	for _, kubernetes := range kubernetesVersions() {
 		offer, offered := addonOffers(kubernetes)[name]
-		if !offered || !slices.Contains(offer.versions(), aws.ToString(in.AddonVersion)) {
+		if !offered || !slices.Contains(addonVersions(name, kubernetes), aws.ToString(in.AddonVersion)) {
 			continue
 		}
 		out := &eks.DescribeAddonConfigurationOutput{AddonName: in.AddonName, AddonVersion: in.AddonVersion, ConfigurationSchema: new(addonSchema(name))}

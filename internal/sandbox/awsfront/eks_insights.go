@@ -19,12 +19,24 @@ type Insight struct {
 	Status            types.InsightStatusValue
 	Reason            string
 	Recommendation    string
+	// Rollback puts it among the checks for going back a version.
+	Rollback bool
 	// Addons has, for the insight on add-ons, the releases of each that run on KubernetesVersion.
 	Addons map[string][]string
 }
 
-func (i Insight) blocks(version string) bool {
-	return i.Status == types.InsightStatusValueError && i.KubernetesVersion == version
+func (i Insight) blocks(version string, rollback bool) bool {
+	if rollback {
+		return i.Rollback && (i.Status == types.InsightStatusValueError || i.Status == types.InsightStatusValueUnknown)
+	}
+	return !i.Rollback && i.Status == types.InsightStatusValueError && i.KubernetesVersion == version
+}
+
+func (i Insight) category() types.Category {
+	if i.Rollback {
+		return types.CategoryRollbackReadiness
+	}
+	return types.CategoryUpgradeReadiness
 }
 
 // ClusterInsights are all the insights of the EKS clusters of one name. An empty account or region matches any.
@@ -50,10 +62,10 @@ func listInsights(c eksCall, in *eks.ListInsightsInput) (*eks.ListInsightsOutput
 	filter := cmp.Or(in.Filter, &types.InsightsFilter{})
 	var found []types.InsightSummary
 	for i, insight := range c.cluster.insights {
-		if admits(filter.Categories, types.CategoryUpgradeReadiness) && admits(filter.KubernetesVersions, insight.KubernetesVersion) &&
+		if admits(filter.Categories, insight.category()) && admits(filter.KubernetesVersions, insight.KubernetesVersion) &&
 			admits(filter.Statuses, insight.Status) {
 			found = append(found, types.InsightSummary{
-				Id: new(strconv.Itoa(i)), Name: &insight.Name, Category: types.CategoryUpgradeReadiness, KubernetesVersion: &insight.KubernetesVersion,
+				Id: new(strconv.Itoa(i)), Name: &insight.Name, Category: insight.category(), KubernetesVersion: &insight.KubernetesVersion,
 				InsightStatus: &types.InsightStatus{Status: insight.Status, Reason: &insight.Reason},
 			})
 		}
@@ -79,7 +91,7 @@ func describeInsight(c eksCall, in *eks.DescribeInsightInput) (*eks.DescribeInsi
 	}
 	return &eks.DescribeInsightOutput{Insight: &types.Insight{
 		CategorySpecificSummary: summary,
-		Id:                      in.Id, Name: &insight.Name, Category: types.CategoryUpgradeReadiness, KubernetesVersion: &insight.KubernetesVersion,
+		Id:                      in.Id, Name: &insight.Name, Category: insight.category(), KubernetesVersion: &insight.KubernetesVersion,
 		InsightStatus: &types.InsightStatus{Status: insight.Status, Reason: &insight.Reason}, Recommendation: &insight.Recommendation,
 	}}, nil
 }

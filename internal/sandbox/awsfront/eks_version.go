@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
@@ -18,14 +20,18 @@ func versionParams(version *string) []types.UpdateParam {
 }
 
 func (s *eksService) updateClusterVersion(c eksCall, in *eks.UpdateClusterVersionInput) (*eks.UpdateClusterVersionOutput, error) {
-	if err := cmp.Or(c.cluster.requireIdle(), c.cluster.checkNextVersion(aws.ToString(in.Version))); err != nil {
+	kind, check, undo := types.UpdateTypeVersionUpdate, c.cluster.checkNextVersion, c.cluster.mayGoBackTo(aws.ToString(in.Version))
+	if undo {
+		kind, check = types.UpdateTypeVersionRollback, c.cluster.checkNoneAhead
+	}
+	if err := cmp.Or(c.cluster.requireIdle(), check(aws.ToString(in.Version))); err != nil {
 		return nil, err
 	}
-	if !in.Force && slices.ContainsFunc(c.cluster.insights, func(insight Insight) bool { return insight.blocks(*in.Version) }) {
+	if !in.Force && slices.ContainsFunc(c.cluster.insights, func(insight Insight) bool { return insight.blocks(*in.Version, undo) }) {
 		return nil, refuse("InvalidStateException", "Cluster has readiness insights in ERROR state. Resolve them, or use the force flag.")
 	}
 	return &eks.UpdateClusterVersionOutput{Update: s.startUpdate(c, updateTarget{}, change{
-		kind: types.UpdateTypeVersionUpdate, params: versionParams(in.Version),
+		kind: kind, params: versionParams(in.Version),
 		converge: func(ctx context.Context) error {
 			if err := c.cluster.plane.Upgrade(ctx, programsFor(*in.Version)); err != nil {
 				return err
@@ -34,6 +40,30 @@ func (s *eksService) updateClusterVersion(c eksCall, in *eks.UpdateClusterVersio
 			return s.upgradeAutoMode(ctx, c.cluster)
 		},
 	})}, nil
+}
+
+// mayGoBackTo reports whether the cluster has come from that version by an upgrade in the last seven days.
+func (c *cluster) mayGoBackTo(version string) bool {
+	for _, u := range slices.Backward(c.updates) {
+		if u.target == (updateTarget{}) && u.Status == types.UpdateStatusSuccessful && (u.Type == types.UpdateTypeVersionUpdate || u.Type == types.UpdateTypeVersionRollback) {
+			return u.Type == types.UpdateTypeVersionUpdate && time.Since(*u.CreatedAt) < 7*24*time.Hour &&
+				slices.Index(kubernetesVersions(), version) == slices.Index(kubernetesVersions(), *c.Version)-1
+		}
+	}
+	return false
+}
+
+// checkNoneAhead stands for the insights that EKS works out for a rollback.
+func (c *cluster) checkNoneAhead(version string) error {
+	for _, name := range sortedKeys(c.nodegroups) {
+		if *c.nodegroups[name].Version != version {
+			return refuse("InvalidStateException", "Nodegroup %s must be rolled back to %s before the cluster", name, version)
+		}
+	}
+	if proxy := c.addons["kube-proxy"]; proxy != nil && strings.HasPrefix(*proxy.AddonVersion, "v"+*c.Version+".") {
+		return refuse("InvalidStateException", "The add-on kube-proxy %s is not compatible with %s", *proxy.AddonVersion, version)
+	}
+	return nil
 }
 
 func (c *cluster) checkNextVersion(version string) error {
@@ -57,7 +87,7 @@ func (s *eksService) updateNodegroupVersion(c eksCall, in *eks.UpdateNodegroupVe
 		return nil, err
 	}
 	version, template := cmp.Or(in.Version, c.cluster.Version), group.LaunchTemplate
-	if *version != *c.cluster.Version && *version != *group.Version {
+	if *version != *c.cluster.Version && *version != *group.Version && !c.cluster.mayGoBackTo(*version) {
 		return nil, invalidParameter("Requested Nodegroup Kubernetes version %s is not the cluster's version %s", *version, *c.cluster.Version)
 	}
 	if group.AmiType == types.AMITypesCustom && (in.Version != nil || in.ReleaseVersion != nil) {

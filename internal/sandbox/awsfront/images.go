@@ -27,7 +27,7 @@ func releaseOf(image types.AMITypes, version string, newest bool) string {
 	return version + ".0-" + build
 }
 
-var imageParameter = regexp.MustCompile(`^/aws/service/(?:eks/optimized-ami/([\d.]+)/amazon-linux-2023/\w+/\w+/recommended/release_version|bottlerocket/aws-k8s-([\d.]+)/\w+/latest/image_version)$`)
+var imageParameter = regexp.MustCompile(`^/aws/service/(?:eks/optimized-ami/([\d.]+)/amazon-linux-2023/\w+/\w+/recommended/release_version|bottlerocket/aws-k8s-([\d.]+)(?:-nvidia)?/\w+/latest/image_version)$`)
 
 // serveImageParameter has only AWS's public parameters that name the newest release of a node image.
 func serveImageParameter(_ context.Context, c *call) (*reply, error) {

@@ -1,8 +1,10 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -30,7 +32,22 @@ type karpenter struct {
 type reported struct {
 	Status struct {
 		Conditions []metav1.Condition `json:"conditions"`
+		Images     []image            `json:"amis,omitempty"`
 	} `json:"status"`
+}
+
+type image struct {
+	ID string `json:"id"`
+}
+
+// imagesOf takes the text of each of a class's terms for the id of its image.
+func imagesOf(class *unstructured.Unstructured) (images []image) {
+	terms, _, _ := unstructured.NestedSlice(class.Object, "spec", "amiSelectorTerms")
+	for _, term := range terms {
+		fields, _ := term.(map[string]any)
+		images = append(images, image{fmt.Sprint(cmp.Or(fields["id"], fields["alias"], fields["name"]))})
+	}
+	return images
 }
 
 func conditionsOf(object any) []metav1.Condition {
@@ -124,7 +141,7 @@ func (k *karpenter) report(ctx context.Context, resource schema.GroupVersionReso
 	}
 	var next reported
 	before := conditionsOf(live)
-	next.Status.Conditions = slices.Clone(before)
+	next.Status.Conditions, next.Status.Images = slices.Clone(before), imagesOf(live)
 	for _, condition := range []metav1.Condition{cause, ready} {
 		condition.ObservedGeneration = live.GetGeneration()
 		meta.SetStatusCondition(&next.Status.Conditions, condition)
