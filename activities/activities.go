@@ -6,7 +6,9 @@ package activities
 import (
 	"context"
 	"encoding/json"
+	"math/rand/v2"
 	"sync/atomic"
+	"time"
 
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
@@ -31,6 +33,9 @@ type Activities struct {
 	Webhooks notify.Targets
 	// Delivered is told of each attempt at a notification, for metrics. It may be nil.
 	Delivered func(target string, err error)
+
+	// CheckInterval is the mean time between two looks at a cluster's AWS resources.
+	CheckInterval time.Duration
 
 	turnstile turnstile
 	// looks counts the waiters that are asking after their clusters.
@@ -90,14 +95,31 @@ type Check struct {
 	Version api.Version `json:"version,omitempty"`
 	// Calendar is empty if it could not be read.
 	Calendar cluster.Calendar `json:"calendar,omitempty"`
+	// Pause is the time until the next. Drawn by the workflow, it would cost an action more.
+	Pause time.Duration `json:"pause,omitempty"`
+}
+
+// Checked is the input of a check.
+type Checked struct {
+	cluster.Stored
+	Depth cluster.Depth `json:"depth,omitempty"`
 }
 
 // CheckDrift compares a cluster with what it should be, and writes nothing.
-func (a *Activities) CheckDrift(ctx context.Context, stored cluster.Stored) (Check, error) {
-	compared, found, err := steps.Compare(ctx, a.Deployer, stored, nil)
+func (a *Activities) CheckDrift(ctx context.Context, in Checked) (Check, error) {
+	compared, found, err := steps.Check(ctx, a.Deployer, in.Stored, in.Depth)
 	if compared.Fault != nil {
 		// The API server answers expired credentials with a plain 401.
-		a.Deployer.Connections.AWS.Reload(compared.Fault.Type, awscloud.TargetOf(stored.Desired.Record.Spec))
+		a.Deployer.Connections.AWS.Reload(compared.Fault.Type, awscloud.TargetOf(in.Desired.Record.Spec))
 	}
-	return Check{Comparison: compared, Version: found.Version, Calendar: a.Deployer.Connections.Calendar(ctx, stored.Desired.Record)}, err
+	check := Check{Comparison: compared, Version: found.Version, Pause: DrawPause(a.CheckInterval)}
+	if in.Depth == cluster.DepthAll {
+		check.Calendar = a.Deployer.Connections.Calendar(ctx, in.Desired.Record)
+	}
+	return check, err
+}
+
+// DrawPause spreads a fleet's checks out, by a fifth of the interval either way.
+func DrawPause(interval time.Duration) time.Duration {
+	return time.Duration(float64(interval) * (0.8 + 0.4*rand.Float64()))
 }

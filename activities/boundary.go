@@ -49,9 +49,14 @@ func (g *guarded) ExecuteActivity(parent context.Context, in *interceptor.Execut
 	if timeout := activity.GetInfo(ctx).HeartbeatTimeout; timeout > 0 {
 		interval = min(interval, timeout/4)
 	}
+	first := min(interval, time.Second)
+	// Temporal Cloud bills each heartbeat. The timed check is all that an idle cluster runs, and nobody waits for its cancellation.
+	if info := activity.GetInfo(ctx); info.ActivityType.Name == string(NameCheckDrift) && info.HeartbeatTimeout > 0 {
+		first = info.HeartbeatTimeout / 2
+	}
 	// So a healthy attempt is always confirmed, and a write has half the timeout or more to arrive.
 	current := newAttempt(2*interval, func(context.Context) error { return heartbeat(ctx) })
-	go keepAlive(ctx, stop, current, interval)
+	go keepAlive(ctx, stop, current, first, interval)
 
 	working, targets := awscloud.TrackTargets(fence.With(ctx, current.mayWrite))
 	result, err := g.Next.ExecuteActivity(working, in)
@@ -90,8 +95,8 @@ func mayOutwaitDenial(info activity.Info) bool {
 
 // keepAlive heartbeats, which is also how an activity hears that it was
 // cancelled, and hands the work over at once when the worker stops.
-func keepAlive(ctx context.Context, stop context.CancelCauseFunc, current *attempt, interval time.Duration) {
-	for pause := min(interval, time.Second); ; {
+func keepAlive(ctx context.Context, stop context.CancelCauseFunc, current *attempt, first, interval time.Duration) {
+	for pause := first; ; {
 		select {
 		case <-ctx.Done():
 			return

@@ -33,7 +33,8 @@ const (
 	NameAdmitConfigureAddon Name[Admission, cluster.Stored]                           = "AdmitConfigureAddon"
 	NameAdmitDeleteAddon    Name[Admission, cluster.Stored]                           = "AdmitDeleteAddon"
 	NameAdmitDelete         Name[DeleteAdmission, AdmittedDelete]                     = "AdmitDelete"
-	NameCheckDrift          Name[cluster.Stored, Check]                               = "CheckDrift"
+	NameCheckDrift          Name[Checked, Check]                                      = "CheckDrift"
+	NameGlance              Name[Look, lifecycle.Glanced]                             = "Glance"
 	NameRecall              Name[string, lifecycle.Memory]                            = "Recall"
 	NameTell                Name[lifecycle.Notice, None]                              = "Tell"
 	NameBrief               Name[Briefing, None]                                      = "Brief"
@@ -69,6 +70,7 @@ func Register(registry worker.ActivityRegistry, a *Activities) {
 	register(registry, NameAdmitDeleteAddon, a.AdmitDeleteAddon)
 	register(registry, NameAdmitDelete, a.AdmitDelete)
 	register(registry, NameCheckDrift, a.CheckDrift)
+	register(registry, NameGlance, a.Glance)
 	register(registry, NameRecall, a.Recall)
 	registerPlain(registry, NameTell, a.Tell)
 	registerPlain(registry, NameBrief, a.Brief)

@@ -164,7 +164,7 @@ func (s *server) testOrphans(t *testing.T) {
 		activities.RegisterWatchers(w, &activities.Watchers{
 			Temporal: s.Client, Deployer: incluster.Deployer{Connections: &connect.Pool{AllowContext: func(string) error { return nil }}},
 			// Only a release frees this Lease in time.
-			LeaseDuration: time.Hour, Logger: slog.New(slog.NewTextHandler(logFile, nil)), Limit: 1,
+			LeaseDuration: time.Hour, LookInterval: 2 * time.Second, Logger: slog.New(slog.NewTextHandler(logFile, nil)), Limit: 1,
 			Controllers: func(ctx context.Context, site watcher.Site) {
 				select {
 				case status := <-news:

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"sync/atomic"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -18,6 +17,8 @@ import (
 	"github.com/slipway-eks/slipway/internal/incluster"
 	"github.com/slipway-eks/slipway/internal/kube"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
+	"github.com/slipway-eks/slipway/internal/rollcall"
+	"github.com/slipway-eks/slipway/internal/trail"
 	"github.com/slipway-eks/slipway/internal/watcher"
 )
 
@@ -46,28 +47,35 @@ type Watchers struct {
 	Observe       func(cluster string, seen watcher.Observation)
 	// Controllers runs a cluster's controllers until ctx ends.
 	Controllers func(ctx context.Context, site watcher.Site)
+	Events      *trail.Listeners
 	// Limit is how many the worker runs at once.
 	Limit int
-
-	running atomic.Int64
+	// LookInterval is how often a watcher asks whether it is still wanted.
+	LookInterval time.Duration
+	Hosted       rollcall.Hosted
 }
 
 var errDisowned = errors.New("the attempt is no longer Temporal's")
 
 // Watch repairs a cluster's objects, and runs its controllers, until a later watcher takes over or its owner is gone.
 func (w *Watchers) Watch(parent context.Context, in Input[Watched]) error {
-	defer w.running.Add(-1)
-	if w.running.Add(1) == int64(w.Limit) {
-		w.Logger.Warn("this worker runs as many watchers as it may, so a further cluster waits for another: start one, or raise maxWatchers", "maxWatchers", w.Limit)
-	}
 	logger := w.Logger.With("cluster", in.Cluster.Spec.Name)
 	ctx, stop := contain.Scope(parent, logger)
 	defer stop(nil)
-	// Each heartbeat is billed by Temporal Cloud, so they are as rare as is safe.
-	interval := activity.GetInfo(ctx).HeartbeatTimeout * 4 / 5
-	current := newAttempt(interval, func(context.Context) error { return w.heartbeat(ctx, stop, interval/4) })
+	info := activity.GetInfo(ctx)
+	hosted := rollcall.Attempt{RunID: info.WorkflowExecution.RunID, Number: info.Attempt}
+	if err := w.Hosted.Add(hosted, stop); err != nil {
+		return handover(err)
+	}
+	defer w.Hosted.Remove(hosted)
+	if w.Hosted.Len() == w.Limit {
+		w.Logger.Warn("this worker runs as many watchers as it may, so a further cluster waits for another: start one, or raise maxWatchers", "maxWatchers", w.Limit)
+	}
+	// Temporal Cloud bills each heartbeat, so they are as rare as is safe.
+	interval := info.HeartbeatTimeout * 4 / 5
+	current := newAttempt(min(interval, w.LookInterval), func(context.Context) error { return w.heartbeat(ctx, stop, min(interval, w.LookInterval)/4) })
 	go contain.Func(ctx, func() { keepWatching(ctx, stop, current, interval, logger) })()
-	w.followOwner(ctx, stop, interval)
+	w.follow(ctx, stop, current)
 
 	err := w.watch(fence.With(ctx, current.mayWrite), stop, in, logger)
 	switch cause := context.Cause(ctx); {
@@ -77,7 +85,7 @@ func (w *Watchers) Watch(parent context.Context, in Input[Watched]) error {
 	case temporal.IsCanceledError(cause):
 		return cause
 	case cause != nil:
-		return temporal.NewApplicationErrorWithOptions(cause.Error(), "Handover", temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
+		return handover(cause)
 	case errors.Is(err, watcher.ErrUnreachable):
 		// The cluster's workflow says so, backs off, and starts another watcher when it is back.
 		return Failure(api.Errorf(api.Unavailable, "%v", err))
@@ -108,8 +116,17 @@ func (w *Watchers) watch(ctx context.Context, stop context.CancelCauseFunc, in I
 	keeper.Report = func(ctx context.Context, digest watcher.Digest) error {
 		return tell(ctx, SignalDigest, Digest{Digest: digest, ClusterID: in.Cluster.ID, Epoch: in.Params.Epoch})
 	}
+	doubts := make(chan struct{}, 1)
+	keeper.Doubts = doubts
 	keeper.Controllers = func(ctx context.Context, say func(api.ControllerStatus)) {
-		w.Controllers(ctx, watcher.Site{Record: in.Cluster, Infrastructure: in.Infrastructure, Client: keeper.Client, Logger: logger, Report: say})
+		if in.Cluster.Spec.Drift.Events {
+			go contain.Func(ctx, func() {
+				w.Events.Listen(ctx, in.Cluster, func(silence string) error {
+					return tell(ctx, SignalHearing, lifecycle.Hearing{Epoch: in.Params.Epoch, Silence: silence})
+				})
+			})()
+		}
+		w.Controllers(ctx, watcher.Site{Record: in.Cluster, Infrastructure: in.Infrastructure, Client: keeper.Client, Logger: logger, Report: say, Doubts: doubts})
 	}
 	keeper.ReportControllers = func(ctx context.Context, statuses []api.ControllerStatus) error {
 		return tell(ctx, SignalControllers, Roster{ClusterID: in.Cluster.ID, Epoch: in.Params.Epoch, Controllers: statuses})
@@ -117,19 +134,26 @@ func (w *Watchers) watch(ctx context.Context, stop context.CancelCauseFunc, in I
 	return keeper.Run(ctx)
 }
 
-// followOwner stops the watcher once its owner is gone. It returns after the first look, so that an orphan takes no Lease.
-func (w *Watchers) followOwner(ctx context.Context, stop context.CancelCauseFunc, interval time.Duration) {
-	started := owner{temporal: w.Temporal}
+// handover has Temporal offer the watcher again.
+func handover(cause error) error {
+	return temporal.NewApplicationErrorWithOptions(cause.Error(), "Handover", temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
+}
+
+// follow stops the watcher once it is no longer wanted. It returns after the first look, so that an orphan takes no Lease.
+func (w *Watchers) follow(ctx context.Context, stop context.CancelCauseFunc, current *attempt) {
 	look := func() {
 		bounded, cancel := context.WithTimeout(ctx, heartbeatPatience)
 		defer cancel()
-		if started.isGone(bounded) {
+		switch standingOf(bounded, w.Temporal) {
+		case orphaned:
 			stop(errOrphaned)
+		case doubtful:
+			_ = current.confirm(ctx, 0) // The reply stops it, with the right cause.
 		}
 	}
 	look()
 	go contain.Func(ctx, func() {
-		for kube.Sleep(ctx, interval) == nil {
+		for kube.Sleep(ctx, w.LookInterval) == nil {
 			look()
 		}
 	})()
@@ -160,7 +184,10 @@ func keepWatching(ctx context.Context, stop context.CancelCauseFunc, current *at
 			return
 		case <-time.After(pause):
 		}
-		err := current.confirm(ctx, interval)
+		var err error
+		if current.age() >= interval {
+			err = current.confirm(ctx, interval)
+		}
 		if err != nil && !silent && ctx.Err() == nil {
 			logger.Warn("Temporal does not answer; the watcher carries on", "error", err)
 		}

@@ -3,34 +3,51 @@ package activities
 import (
 	"context"
 	"errors"
+	"slices"
 
-	"go.temporal.io/api/common/v1"
 	"go.temporal.io/api/enums/v1"
+	workflowpb "go.temporal.io/api/workflow/v1"
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 )
 
 var errOrphaned = errors.New("the run of the cluster's workflow that started it has ended")
 
-// owner is the run of ReconcileCluster that started a watcher. A Reset ends that run and leaves its children running.
-type owner struct {
-	temporal client.Client
-	// run is nil until it has been looked up.
-	run *common.WorkflowExecution
-}
+// standing is what Temporal thinks of a watcher's attempt.
+type standing int
 
-// isGone is false unless Temporal says so. It only describes workflows, which Temporal Cloud does not bill.
-func (o *owner) isGone(ctx context.Context) bool {
-	if o.run == nil {
-		watch := activity.GetInfo(ctx).WorkflowExecution
-		described, err := o.temporal.DescribeWorkflow(ctx, watch.ID, watch.RunID)
-		if err != nil {
-			return false
-		}
-		if o.run = described.RawResponse.GetWorkflowExecutionInfo().GetParentExecution(); o.run == nil {
-			return false
+const (
+	// wanted also stands for no answer.
+	wanted standing = iota
+	// doubtful has been cancelled, or given to another worker.
+	doubtful
+	// orphaned has outlived the run of ReconcileCluster that started it, as it does after a Reset.
+	orphaned
+)
+
+// standingOf only describes workflows, which Temporal Cloud does not bill.
+func standingOf(ctx context.Context, temporal client.Client) standing {
+	info := activity.GetInfo(ctx)
+	watch, err := temporal.DescribeWorkflowExecution(ctx, info.WorkflowExecution.ID, info.WorkflowExecution.RunID)
+	if isNotFound(err) {
+		return doubtful
+	}
+	if owner := watch.GetWorkflowExecutionInfo().GetParentExecution(); owner != nil {
+		described, err := temporal.DescribeWorkflowExecution(ctx, owner.GetWorkflowId(), owner.GetRunId())
+		if isNotFound(err) || err == nil && !isRunning(described) {
+			return orphaned
 		}
 	}
-	described, err := o.temporal.DescribeWorkflow(ctx, o.run.GetWorkflowId(), o.run.GetRunId())
-	return isNotFound(err) || err == nil && described.RawResponse.GetWorkflowExecutionInfo().GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING
+	isOurs := func(pending *workflowpb.PendingActivityInfo) bool {
+		return pending.GetAttempt() == info.Attempt && pending.GetState() == enums.PENDING_ACTIVITY_STATE_STARTED
+	}
+	if err == nil && (!isRunning(watch) || !slices.ContainsFunc(watch.GetPendingActivities(), isOurs)) {
+		return doubtful
+	}
+	return wanted
+}
+
+func isRunning(described *workflowservice.DescribeWorkflowExecutionResponse) bool {
+	return described.GetWorkflowExecutionInfo().GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING
 }

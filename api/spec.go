@@ -311,6 +311,8 @@ type Expose struct {
 type Drift struct {
 	// Mode is `correct` to repair such changes, or `warn` to only report them. The default is `correct`.
 	Mode DriftMode `json:"mode,omitempty"`
+	// Events has changes in AWS noticed within seconds, through CloudTrail and EventBridge. It needs a trail that logs writes, and a managed cluster.
+	Events bool `json:"events,omitempty"`
 }
 
 // DriftMode says whether drift is repaired or only reported.

@@ -33,6 +33,8 @@ type Status struct {
 	// SleepsAt and WakesAt are the next times of its schedule.
 	SleepsAt time.Time `json:"sleepsAt,omitzero"`
 	WakesAt  time.Time `json:"wakesAt,omitzero"`
+	// DriftEvents is empty unless the spec has drift.events.
+	DriftEvents DriftEvents `json:"driftEvents,omitempty"`
 	// Support is that of Version in EKS, as of the last request or check.
 	Support *Support `json:"support,omitempty"`
 	// Revision says which of Slipway's built-in policies, RBAC rules and default objects the cluster has.
@@ -285,3 +287,14 @@ type Summary struct {
 	// Paused is false in a Temporal namespace that lacks [AttributePaused].
 	Paused bool `json:"paused"`
 }
+
+// DriftEvents says whether AWS's events get through.
+type DriftEvents string
+
+// The states of the events.
+const (
+	EventsAwaited  DriftEvents = "Awaited"
+	EventsArriving DriftEvents = "Arriving"
+	// EventsSilent comes with a warning that says why.
+	EventsSilent DriftEvents = "Silent"
+)

@@ -66,7 +66,7 @@ func BenchmarkCharts(b *testing.B) {
 	note(b, charts+" to Ready, by `helm`", seconds(median(byHelm)))
 	note(b, "By `helmfile sync`", seconds(median(byHelmfile)))
 	note(b, "By Slipway", seconds(median(bySlipway)))
-	atMost(b, "Slipway's time over the faster one's", ratio(median(bySlipway), min(median(byHelm), median(byHelmfile))), 0.5)
+	atMost(b, "Slipway's time over the faster one's", ratio(median(bySlipway), min(median(byHelm), median(byHelmfile))), 0.35)
 }
 
 // installBySlipway times all of a first apply that comes after its AWS resources.

@@ -71,7 +71,7 @@ func BenchmarkCriticalPath(b *testing.B) {
 	path := criticalPath(controlPlaneWait, nodeGroupWait, charts).Seconds()
 	note(b, "A spec to Ready, when AWS takes a tenth of its usual time", seconds(took))
 	note(b, "The critical path", seconds(path))
-	atMost(b, "The first over the second", ratio(took, path), 1.10)
+	atMost(b, "The first over the second", ratio(took, path), 1.03)
 }
 
 // observeCreation returns the age at which something was last seen unfinished, so it never overstates the wait.

@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"context"
 	"flag"
 	"fmt"
 	"testing"
@@ -10,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/history/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
+	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/test/harness"
@@ -22,6 +21,8 @@ const (
 	day         = 24 * time.Hour
 	checksADay  = 144
 	fewClusters = 2
+	// restWindow is the time in which each watcher asks once whether it is still wanted.
+	restWindow = 24 * time.Second
 )
 
 // BenchmarkFleet finds what a managed cluster costs: its timed checks, the time between them, and its memory.
@@ -38,15 +39,17 @@ func BenchmarkFleet(b *testing.B) {
 
 	// The watcher was at work during the checks too.
 	daily := rest.times(day.Seconds()).plus(check.plus(rest.times(-checkTime.Seconds())).times(checksADay))
+	beats := f.watchersHeartbeats()
+	daily.actions, daily.heartbeats = daily.actions+beats, daily.heartbeats+beats
 	further := float64(many - fewClusters)
 	note(b, fmt.Sprintf("Worker memory at %d clusters, resident", fewClusters), mebibytes(residentFew))
 	note(b, fmt.Sprintf("At %d", many), mebibytes(residentMany))
-	atMost(b, "For each further cluster", mebibytes((residentMany-residentFew)/further), 10)
+	atMost(b, "For each further cluster", mebibytes((residentMany-residentFew)/further), 3)
 	note(b, "The same, in live heap and stacks", mebibytes((liveMany-liveFew)/further))
 	note(b, "A cluster's day: worker processor time", seconds(daily.processorSeconds))
-	note(b, "AWS calls", plain(daily.awsCalls))
+	atMost(b, "AWS calls", plain(daily.awsCalls), 5000)
 	note(b, "Those to IAM", plain(daily.iamCalls))
-	note(b, "Temporal actions", plain(daily.actions))
+	atMost(b, "Temporal actions", plain(daily.actions), 400)
 	note(b, "Those that are heartbeats", plain(daily.heartbeats))
 	atMost(b, "History events", plain(events*checksADay), 2000)
 }
@@ -71,7 +74,7 @@ func (f *fleet) growTo(clusters int) {
 
 // measureCheck makes the first cluster. It returns the mean use, length and history events of the time from one timed check to the next.
 func (f *fleet) measureCheck() (use usage, length time.Duration, events float64) {
-	const checks = 10
+	const checks = 12 // Every sixth reads all of AWS.
 	worker := f.StartWorker("checkInterval: 4s")
 	defer worker.Stop()
 	f.add()
@@ -91,9 +94,11 @@ func (f *fleet) measureCheck() (use usage, length time.Duration, events float64)
 		f.Eventually("the checks have run", func() bool { return timers() >= goal })
 	}
 	awaitChecks(2)
+	f.T.Log(callsByOperation(worker))
 	writes, eventsBefore := f.owners[0].Writes(), len(seen)
 	require.Empty(f.T, f.WritesDuring(func() { use, length = usageDuring(f.World, worker, func() { awaitChecks(checks) }) }))
 	require.Equal(f.T, writes, f.owners[0].Writes(), "a converged cluster gets no write but its Lease")
+	f.T.Log(callsByOperation(worker))
 	return use.times(1.0 / checks), length / checks, float64(len(seen)-eventsBefore) / checks
 }
 
@@ -105,25 +110,33 @@ func (f *fleet) measureMemory() (live, resident float64) {
 		heal(owner)
 		f.Reconcile(memberName(i))
 	}
-	// The collector's goal is twice what it last found live.
-	return worker.Metric("go_memstats_next_gc_bytes")/2 + worker.Metric("go_memstats_stack_inuse_bytes"), worker.Metric("process_resident_memory_bytes")
+	return liveBytes(worker), worker.Metric("process_resident_memory_bytes")
 }
 
-// measureRest returns one cluster's use in a second when no check is due. It spans whole rounds of the watchers' heartbeats.
+// measureRest returns one cluster's use in a second when no check is due.
 func (f *fleet) measureRest() usage {
 	worker := f.StartWorker("")
 	defer worker.Stop()
 	for _, owner := range f.owners {
 		owner.AwaitWatcher("")
 	}
-	awaitRounds := func(rounds int) {
-		goal := countHeartbeats(f.World) + float64(rounds*len(f.owners))
-		require.NoError(f.T, wait.PollUntilContextCancel(f.Context(), time.Second/2, false, func(context.Context) (bool, error) {
-			return countHeartbeats(f.World) >= goal, nil
-		}))
+	// A cluster's timer, or a watcher that has met a starved API server, may bring a pass at any time.
+	for range 5 {
+		passes := worker.Metric("slipway_passes_total")
+		use, length := usageDuring(f.World, worker, func() { time.Sleep(restWindow) })
+		if worker.Metric("slipway_passes_total") == passes && use.actions == 0 {
+			return use.times(1 / length.Seconds() / float64(len(f.owners)))
+		}
+		f.T.Logf("the fleet was not at rest: %+v", use)
 	}
-	awaitRounds(1)
-	use, length := usageDuring(f.World, worker, func() { awaitRounds(2) })
-	require.Zero(f.T, worker.Metric("slipway_passes_total"), "a pass spoils the count")
-	return use.times(1 / length.Seconds() / float64(len(f.owners)))
+	require.FailNow(f.T, "the fleet never rests")
+	return usage{}
+}
+
+// watchersHeartbeats is a day's. They are too rare to wait for, so it goes by the timeout that Temporal holds.
+func (f *fleet) watchersHeartbeats() float64 {
+	query := fmt.Sprintf(`WorkflowType = %q AND ExecutionStatus = "Running"`, api.WorkflowWatchCluster)
+	watch := harness.Must(f.Temporal.ListWorkflow(f.Context(), &workflowservice.ListWorkflowExecutionsRequest{Query: query}))(f.T).GetExecutions()[0].GetExecution()
+	pending := harness.Must(f.Temporal.DescribeWorkflowExecution(f.Context(), watch.GetWorkflowId(), ""))(f.T).GetPendingActivities()[0]
+	return day.Seconds() / (pending.GetActivityOptions().GetHeartbeatTimeout().AsDuration() * 4 / 5).Seconds()
 }

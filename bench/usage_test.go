@@ -76,3 +76,14 @@ func total(t testing.TB, samples *regexp.Regexp, page string) float64 {
 	require.Positive(t, sum, "no sample matches %s", samples)
 	return sum
 }
+
+// callsByOperation is the profile of a worker's calls to AWS.
+func callsByOperation(worker *harness.Worker) string {
+	_, page := worker.Get("/metrics")
+	return strings.Join(awsCalls.FindAllString(page, -1), "\n")
+}
+
+// liveBytes goes by the collector's goal, which is so many percent over what it last found live.
+func liveBytes(worker *harness.Worker) float64 {
+	return worker.Metric("go_memstats_next_gc_bytes")/(1+worker.Metric("go_gc_gogc_percent")/100) + worker.Metric("go_memstats_stack_inuse_bytes")
+}

@@ -96,7 +96,7 @@ func (d *Duration) UnmarshalJSON(data []byte) error {
 func DefaultConfig() Config {
 	return Config{Cloud: Cloud{Provider: "aws"}, CheckInterval: Duration(10 * time.Minute), Timeouts: Timeouts{
 		Heartbeat:  Duration(30 * time.Second),
-		Lease:      Duration(15 * time.Second),
+		Lease:      Duration(12 * time.Second),
 		Retry:      Duration(30 * time.Second),
 		AddonReady: Duration(10 * time.Minute),
 		Reach:      Duration(time.Minute),

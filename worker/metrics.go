@@ -49,6 +49,10 @@ func newMetrics(client *starter.Client) *metrics {
 	}
 }
 
+func (m *metrics) countWatchers(count func() int) {
+	promauto.With(m.registry).NewGaugeFunc(prometheus.GaugeOpts{Name: "slipway_watchers", Help: "The watchers that this worker runs."}, func() float64 { return float64(count()) })
+}
+
 func (m *metrics) pass(cluster string, work workflows.Work, failure api.ErrorType) {
 	m.passes.WithLabelValues(cluster, work.String(), cmp.Or(string(failure), "OK")).Inc()
 }

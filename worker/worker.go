@@ -17,6 +17,7 @@ import (
 	"github.com/slipway-eks/slipway/activities"
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/controller/suite"
+	"github.com/slipway-eks/slipway/internal/trail"
 	"github.com/slipway-eks/slipway/starter"
 	"github.com/slipway-eks/slipway/workflows"
 )
@@ -58,6 +59,14 @@ func RunWithMetrics(ctx context.Context, temporal client.Client, namespace strin
 
 	fatal := make(chan error, 2)
 	resetGuard := activities.NewResetGuard(temporal)
+	watching := &activities.Watchers{
+		Temporal: temporal, Deployer: deployer, LeaseDuration: time.Duration(config.Timeouts.Lease), Logger: logger, Observe: metrics.drift,
+		Controllers: suite.Suite{Connect: durably(temporal, gate.Connections.Cloud), Allowed: config.Controllers, CheckInterval: time.Duration(config.CheckInterval)}.Run,
+		Limit:       config.maxWatchers(), LookInterval: time.Duration(config.Timeouts.Heartbeat) * 4 / 5,
+		Events: trail.New(ctx, aws, activities.Audience{Temporal: temporal}, time.Duration(config.CheckInterval), logger),
+	}
+	metrics.countWatchers(watching.Hosted.Len)
+	roll, watcherTimeout := joinRollCall(ctx, watching, namespace, config)
 	// A pool's worker takes nothing else, since it may reach no other cluster.
 	queue := api.TaskQueue
 	if config.Pool != "" {
@@ -80,28 +89,27 @@ func RunWithMetrics(ctx context.Context, temporal client.Client, namespace strin
 	})
 	if config.Pool == "" {
 		(&workflows.Workflows{
-			HeartbeatTimeout: time.Duration(config.Timeouts.Heartbeat), LongestRetryPause: time.Duration(config.Timeouts.Retry),
+			HeartbeatTimeout: time.Duration(config.Timeouts.Heartbeat), WatcherTimeout: watcherTimeout, LongestRetryPause: time.Duration(config.Timeouts.Retry),
 			CheckInterval: time.Duration(config.CheckInterval), Catalog: gate.Catalog, PassEnded: metrics.pass, Webhooks: config.Notifications,
 			HasPausedAttribute: !slices.Contains(lacking, api.AttributePaused), HasLabelsAttribute: !slices.Contains(lacking, api.AttributeLabels),
 		}).Register(steps)
 	}
-	activities.Register(steps, &activities.Activities{Temporal: temporal, Deployer: deployer, Gate: gate, Webhooks: config.Notifications, Delivered: metrics.delivery})
+	activities.Register(steps, &activities.Activities{Temporal: temporal, Deployer: deployer, Gate: gate, Webhooks: config.Notifications, Delivered: metrics.delivery, CheckInterval: time.Duration(config.CheckInterval)})
 
 	// A watcher holds its slot for life, so watchers have a queue of their own.
 	watchers := worker.New(temporal, api.PoolWatchTaskQueue(config.Pool), worker.Options{
 		DisableWorkflowWorker: true, WorkerStopTimeout: stopTimeout, WorkerActivitiesPerSecond: watcherStartsPerSecond,
-		MaxConcurrentActivityExecutionSize: config.maxWatchers(),
-		Interceptors:                       []interceptor.WorkerInterceptor{resetGuard},
-		OnFatalError:                       func(err error) { fatal <- err },
+		MaxConcurrentActivityExecutionSize: config.maxWatchers(), Identity: roll.Identity,
+		Interceptors: []interceptor.WorkerInterceptor{resetGuard},
+		OnFatalError: func(err error) { fatal <- err },
 	})
-	activities.RegisterWatchers(watchers, &activities.Watchers{
-		Temporal: temporal, Deployer: deployer, LeaseDuration: time.Duration(config.Timeouts.Lease), Logger: logger, Observe: metrics.drift,
-		Controllers: suite.Suite{Connect: durably(temporal, gate.Connections.Cloud), Allowed: config.Controllers, CheckInterval: time.Duration(config.CheckInterval)}.Run,
-		Limit:       config.maxWatchers(),
-	})
+	activities.RegisterWatchers(watchers, watching)
 
 	var stopping sync.WaitGroup
 	defer stopping.Wait()
+	calling, leave := context.WithCancel(ctx)
+	defer leave()
+	stopping.Go(func() { roll.Run(calling) })
 	for _, running := range []worker.Worker{steps, watchers} {
 		if err := running.Start(); err != nil {
 			return fmt.Errorf("starting the worker: %w", err)

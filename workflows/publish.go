@@ -44,7 +44,8 @@ func (s *shell) publish() {
 		updates = append(updates, key.ValueSet(true))
 	}
 	updates = append(updates, s.labelUpdates(current, status.Labels)...)
-	s.publishTraits(api.Traits{Labels: status.Labels, NodeImages: status.NodeImages})
+	publishMemo(s, api.MemoTraits, api.Traits{Labels: status.Labels, NodeImages: status.NodeImages})
+	publishMemo(s, cluster.MemoInterest, s.state.Interest())
 	if len(updates) == 0 {
 		return
 	}
@@ -69,14 +70,14 @@ func (s *shell) labelUpdates(current temporal.SearchAttributes, labels api.Label
 	return nil
 }
 
-// publishTraits uses a memo, which every namespace takes, and which a listing returns.
-func (s *shell) publishTraits(traits api.Traits) {
-	var have api.Traits
-	_ = json.Unmarshal(workflow.GetInfo(s.steady).Memo.GetFields()[api.MemoTraits].GetData(), &have) // There is none at first.
-	if cluster.SameJSON(have, traits) {
+// publishMemo is for what needs no search. Every namespace takes a memo, and a listing returns it.
+func publishMemo[Value any](s *shell, name string, value Value) {
+	var have Value
+	_ = json.Unmarshal(workflow.GetInfo(s.steady).Memo.GetFields()[name].GetData(), &have) // There is none at first.
+	if cluster.SameJSON(have, value) {
 		return
 	}
-	if err := workflow.UpsertMemo(s.steady, map[string]any{api.MemoTraits: traits}); err != nil {
+	if err := workflow.UpsertMemo(s.steady, map[string]any{name: value}); err != nil {
 		workflow.GetLogger(s.steady).Warn("cannot update the memo", "cluster", s.state.Run.Name, "error", err)
 	}
 }

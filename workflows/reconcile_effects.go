@@ -1,7 +1,6 @@
 package workflows
 
 import (
-	"math/rand/v2"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
@@ -44,6 +43,10 @@ func (s *shell) carryOut(effect lifecycle.Effect) {
 		s.startWatcher(effect.Watched)
 	case lifecycle.CancelWatcher:
 		cancel(&s.cancelWatcher)
+	case lifecycle.Glance:
+		s.glance(effect)
+	case lifecycle.DoubtRecords:
+		s.doubtRecords()
 	case lifecycle.SetTimer:
 		s.setTimer(effect)
 	case lifecycle.DrawCheck:
@@ -148,12 +151,10 @@ func (s *shell) setTimer(set lifecycle.SetTimer) {
 	})
 }
 
-// drawCheck spreads a fleet's checks out, by a fifth of the interval either way.
 func (s *shell) drawCheck() (pause time.Duration) {
 	// A number always decodes.
 	_ = workflow.SideEffect(s.steady, func(workflow.Context) any {
-		//workflowcheck:ignore
-		return time.Duration(float64(s.workflows.CheckInterval) * (0.8 + 0.4*rand.Float64()))
+		return activities.DrawPause(s.workflows.CheckInterval) //workflowcheck:ignore
 	}).Get(&pause)
 	return pause
 }

@@ -27,6 +27,8 @@ func (s *shell) listen(ctx workflow.Context) error {
 		report[lifecycle.Progress](ctx, signalProgress),
 		report[lifecycle.Digest](ctx, activities.SignalDigest),
 		report[lifecycle.Roster](ctx, activities.SignalControllers),
+		report[lifecycle.Hinted](ctx, activities.SignalHint),
+		report[lifecycle.Hearing](ctx, activities.SignalHearing),
 	}
 	return errors.Join(
 		onQuery(ctx, s, api.QueryStatus, "The phase, addons, steps and conditions", lifecycle.View.Status),

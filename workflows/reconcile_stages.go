@@ -42,9 +42,10 @@ func (s *shell) runStage(stage lifecycle.Stage) {
 		input := WakeInput{Pass: s.pass(cluster.PartNodeGroups), Addons: state.Checked().Desired.Addons, ForDestroy: state.Deletion != nil && state.Deletion.Action == api.ActionDestroy}
 		endStage(s, s.startChild("wake/"+name, "Wake "+name, api.WorkflowWakeCluster, input), plainEnd[activities.None])
 	case lifecycle.StageCheck:
-		endStage(s, s.workflows.startIn(s.workflows.asCheck(s.inPass(), "Check for drift"), record.Spec.WorkerPool, string(activities.NameCheckDrift), state.Checked()),
+		checked := activities.Checked{Stored: state.Checked(), Depth: state.Run.Pass.Depth}
+		endStage(s, s.workflows.startIn(s.workflows.asCheck(s.inPass(), "Check for drift"), record.Spec.WorkerPool, string(activities.NameCheckDrift), checked),
 			func(found activities.Check) lifecycle.StageEnded {
-				return lifecycle.StageEnded{Comparison: found.Comparison, Version: found.Version, Calendar: found.Calendar}
+				return lifecycle.StageEnded{Comparison: found.Comparison, Version: found.Version, Calendar: found.Calendar, Pause: found.Pause}
 			})
 	case lifecycle.StageRecord:
 		recording := workflow.WithWaitForCancellation(s.workflows.asCheck(s.inPass(), "Record what is under way in the cluster"), true)

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -31,7 +32,7 @@ func (w *Workflows) WatchCluster(ctx workflow.Context, in WatchInput) error {
 		Summary: "Repair the addons, and run the controllers", TaskQueue: api.PoolWatchTaskQueue(in.Cluster.Spec.WorkerPool),
 		ScheduleToStartTimeout: lifecycle.WatcherPatience,
 		StartToCloseTimeout:    10 * 365 * 24 * time.Hour,
-		HeartbeatTimeout:       w.HeartbeatTimeout,
+		HeartbeatTimeout:       cmp.Or(w.WatcherTimeout, w.HeartbeatTimeout),
 		// Attempts add up over the years, so the pause between them must not grow.
 		RetryPolicy: &temporal.RetryPolicy{InitialInterval: time.Second, BackoffCoefficient: 1},
 	})

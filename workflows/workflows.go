@@ -24,6 +24,8 @@ import (
 type Workflows struct {
 	// HeartbeatTimeout is how long a dead worker's step stays with it.
 	HeartbeatTimeout time.Duration
+	// WatcherTimeout takes its place for a watcher, if the workers notice by themselves that one of them has died.
+	WatcherTimeout time.Duration
 	// LongestRetryPause is where the pause between a step's attempts stops doubling.
 	LongestRetryPause time.Duration
 	// CheckInterval is the mean time between two looks at a cluster's AWS resources.

@@ -73,3 +73,20 @@ func (a ActionName) NeedsAPIServer() bool {
 		string(SurveyCluster), string(DrainWorkloads), string(DrainNodes), string(UninstallAddons), string(PreviewDetach), string(DetachCluster),
 	}, string(a))
 }
+
+// IsReadAt reports whether a check of that depth takes a step with this action.
+func (a ActionName) IsReadAt(depth cluster.Depth) bool {
+	canWait := []string{
+		string(EnsureLogGroup), string(TidyNetwork), string(RemoveOldNodeGroups), string(RemoveOldEKSAddons), string(WarnOfStacks), string(EnsureEventFeed),
+		string(EnsureKarpenterNodeRole), string(EnsureKarpenterNodeAccess), string(EnsureSpotRole), string(EnsureInterruptionQueue), string(EnsureInterruptionRules),
+		string(EnsureAddonRole), string(EnsurePodIdentity), string(EnsureIdentity), string(RevokeIdentities), string(EnsureAccessRoles), string(EnsureAccessEntries),
+	}
+	switch {
+	case depth == cluster.DepthAll:
+		return true
+	case slices.Contains(canWait, string(a)):
+		return false
+	default:
+		return depth == cluster.DepthVital || a.NeedsAPIServer() && a != ActionName(EnsureWorkerAccess)
+	}
+}

@@ -123,6 +123,11 @@ func (b *Blueprint) Params(step Step) any {
 	})
 }
 
+// PassesOn reports whether later steps take what this one finds.
+func (s Step) PassesOn() bool {
+	return s.Resource != "" || Preflight.Is(s) || EnsureSubnets.Is(s) || EnsureControlPlane.Is(s)
+}
+
 // Note takes the value that a step has given.
 func (b *Blueprint) Note(step Step, value json.RawMessage) (err error) {
 	switch {

@@ -28,6 +28,8 @@ const (
 	KindFargateProfile  cluster.Kind = "Fargate profile"
 	KindOIDCProvider    cluster.Kind = "OIDC provider"
 
+	// KindEventFeed is the cluster's share in a region's rule and queue for CloudTrail's events.
+	KindEventFeed cluster.Kind = "event feed"
 	// KindGuardDutyEndpoint is not made by provisioning, but keeps a VPC that was from being deleted.
 	KindGuardDutyEndpoint cluster.Kind = "GuardDuty endpoint"
 
@@ -55,6 +57,8 @@ const (
 	SurveyCluster Action[cluster.Teardown, cluster.Survey] = "SurveyCluster"
 	// StopWatcher takes an epoch, and ends the watchers from before it.
 	StopWatcher Action[int64, None] = "StopWatcher"
+	// DoubtRecords has the watcher list the hosted zones again.
+	DoubtRecords Action[None, None] = "DoubtRecords"
 	// DrainWorkloads takes the volumes whose claims are to go.
 	DrainWorkloads  Action[[]cluster.Volume, None] = "DrainWorkloads"
 	DrainNodes      Action[None, None]             = "DrainNodes"
@@ -168,6 +172,7 @@ func Destroy(record cluster.Record, found cluster.Infrastructure, known cluster.
 	remove(KindLogGroup, controlPlane)
 	remove(KindOIDCProvider, controlPlane)
 	remove(KindQueue, remove(KindRule))
+	remove(KindEventFeed)
 
 	b.add(step("Confirm that nothing is left", ConfirmRemoved, known).reads(cluster.PartNodePools, cluster.PartZones), b.all())
 	return b

@@ -31,6 +31,7 @@ const (
 	EnsureSpotRole            Action[None, None]                 = "EnsureSpotRole"
 	EnsureInterruptionQueue   Action[None, None]                 = "EnsureInterruptionQueue"
 	EnsureInterruptionRules   Action[None, None]                 = "EnsureInterruptionRules"
+	EnsureEventFeed           Action[None, None]                 = "EnsureEventFeed"
 	EnsureAutoNodeRole        Action[None, None]                 = "EnsureAutoNodeRole"
 	EnsureIdentityProvider    Action[None, None]                 = "EnsureIdentityProvider"
 	EnsureGroupRole           Action[api.NodeGroup, None]        = "EnsureGroupRole"
@@ -91,6 +92,9 @@ func Build(want cluster.Mirrored, known cluster.Infrastructure) *Blueprint {
 	}
 	if record.SetsUpKarpenter() {
 		b.addKarpenterResources(preflight, controlPlane)
+	}
+	if record.Uses(cluster.OptionDriftEvents) {
+		b.add(step("Events from CloudTrail", EnsureEventFeed, None{}), preflight)
 	}
 	b.addIdentities(preflight, controlPlane, claimed)
 	if record.Uses(cluster.OptionIdentityProvider) {

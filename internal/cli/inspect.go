@@ -89,7 +89,7 @@ func statusText(status api.Status) string {
 		{"Name:", status.Name}, {"Phase:", phaseText(status.Phase, status.Paused)}, {"Mode:", string(status.Mode)}, {"Generation:", generation},
 		{"Version:", string(status.Version)}, {"Region:", status.Region}, {"Account:", status.AccountID}, {"ID:", status.ID},
 	}
-	for _, fact := range [][]string{{"Labels:", labels.Set(status.Labels).String()}, {"Sleeps at:", timeText(status.SleepsAt)}, {"Wakes at:", timeText(status.WakesAt)}} {
+	for _, fact := range [][]string{{"Labels:", labels.Set(status.Labels).String()}, {"Sleeps at:", timeText(status.SleepsAt)}, {"Wakes at:", timeText(status.WakesAt)}, {"AWS events:", string(status.DriftEvents)}} {
 		if fact[1] != "" {
 			facts = append(facts, fact)
 		}

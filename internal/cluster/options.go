@@ -27,6 +27,7 @@ const (
 	OptionTier             Option = "controlPlaneTier"
 	OptionLogKey           Option = "logKey"
 	OptionPublicNodes      Option = "publicNodes"
+	OptionDriftEvents      Option = "driftEvents"
 	// OptionGroupRoles is for node groups with policies of their own.
 	OptionGroupRoles Option = "groupRoles"
 	// OptionGroupTemplates is for the launch templates' settings beyond disk size and tags.
@@ -63,6 +64,7 @@ func (r Record) Derive() Record {
 		OptionSecurityGroups:   len(spec.Network.SecurityGroupIDs) > 0,
 		OptionSupportPolicy:    spec.SupportPolicy != "",
 		OptionZonalShift:       spec.ZonalShift,
+		OptionDriftEvents:      spec.Drift.Events,
 		OptionTier:             spec.ControlPlaneTier != "",
 		OptionLogKey:           r.LogKeyARN() != "",
 		OptionPublicNodes:      inGroup(func(group api.NodeGroup) bool { return group.Public }) || inPool(func(pool api.NodePool) bool { return pool.Public }),

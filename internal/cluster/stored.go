@@ -119,6 +119,17 @@ func (s Stored) Present() Addons {
 	return present
 }
 
+// Depth is how much of AWS a check reads. Each reads all that is inside the cluster.
+type Depth string
+
+// The depths.
+const (
+	DepthAll Depth = ""
+	// DepthVital is what running pods need: the network, the control plane, the node groups and EKS's add-ons.
+	DepthVital Depth = "vital"
+	DepthNone  Depth = "none"
+)
+
 // Comparison is how a cluster differs from what it should be.
 type Comparison struct {
 	// Changes are all that a pass would write.

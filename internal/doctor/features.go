@@ -51,6 +51,7 @@ func features(record cluster.Record) map[string]bool {
 		"Subnets":          !spec.Network.Existing() && (record.IsIPv6() || record.Uses(cluster.OptionPublicNodes) || spec.Network.NATGateways == api.NATNone),
 		"Images":           record.NeedsBottlerocketImage() || inGroup(func(group api.NodeGroup) bool { return group.Image.Family != "" }),
 		"AutoMode":         spec.AutoMode,
+		"DriftEvents":      record.Uses(cluster.OptionDriftEvents),
 		"YourPolicies":     slices.ContainsFunc(policies, func(arn string) bool { return !strings.Contains(arn, ":iam::aws:") }),
 		"YourRoles":        cmp.Or(roles...) != "",
 		"YourKeys":         cmp.Or(keys...) != "" || record.Uses(cluster.OptionLogKey),

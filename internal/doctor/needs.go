@@ -198,8 +198,7 @@ func (n need) arises(record cluster.Record) bool {
 // requestKeys are those that every request has. The global services are called in one region of each partition.
 func requestKeys(record cluster.Record, action string) map[string][]string {
 	region := record.Spec.AWS.Region
-	global := map[string]string{"aws": "us-east-1", "aws-cn": "cn-north-1", "aws-us-gov": "us-gov-west-1"}[record.Partition]
-	if global != "" && (strings.HasPrefix(action, "iam:") || strings.HasPrefix(action, "route53:")) {
+	if global := record.GlobalRegion(); global != "" && (strings.HasPrefix(action, "iam:") || strings.HasPrefix(action, "route53:")) {
 		region = global
 	}
 	return map[string][]string{"aws:RequestedRegion": {region}}

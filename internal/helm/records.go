@@ -12,6 +12,7 @@ import (
 	"helm.sh/helm/v3/pkg/storage"
 	"helm.sh/helm/v3/pkg/storage/driver"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -73,14 +74,31 @@ func listHeaders(ctx context.Context, cluster *kube.Client, namespace string, se
 	if err != nil {
 		return nil, kube.Classify(fmt.Errorf("listing Helm's records: %w", err))
 	}
-	var headers []header
-	for _, item := range list.Items {
+	return headersOf(list.Items...), nil
+}
+
+// revision returns the header of one revision, or none.
+func (n releaseName) revision(ctx context.Context, cluster *kube.Client, version int) ([]header, error) {
+	found, err := cluster.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(n.namespace).
+		Get(ctx, fmt.Sprintf("%s.%s.v%d", storage.HelmStorageType, n.name, version), metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return nil, nil
+	case err != nil:
+		return nil, kube.Classify(fmt.Errorf("reading Helm's record: %w", err))
+	default:
+		return headersOf(*found), nil
+	}
+}
+
+func headersOf(records ...metav1.PartialObjectMetadata) (headers []header) {
+	for _, item := range records {
 		if version, err := strconv.Atoi(item.Labels["version"]); err == nil && version > 0 {
 			headers = append(headers, header{namespace: item.Namespace, secret: item.Name, uid: item.UID, version: version, labels: item.Labels})
 		}
 	}
 	slices.SortFunc(headers, func(a, b header) int { return cmp.Compare(a.version, b.version) })
-	return headers, nil
+	return headers
 }
 
 func (n releaseName) headers(ctx context.Context, cluster *kube.Client) ([]header, error) {

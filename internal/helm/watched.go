@@ -1,8 +1,10 @@
 package helm
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"sync"
 
 	"helm.sh/helm/v3/pkg/release"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -58,8 +60,12 @@ func (w Watched) Head(ctx context.Context, cluster *kube.Client) (Head, error) {
 	if err != nil {
 		return Head{}, err
 	}
+	return w.headOf(headers), nil
+}
+
+func (w Watched) headOf(headers []header) Head {
 	if len(headers) == 0 {
-		return Head{Standing: Disturbed, Disturbance: "it was uninstalled"}, nil
+		return Head{Standing: Disturbed, Disturbance: "it was uninstalled"}
 	}
 	last := headers[len(headers)-1]
 	head := Head{record: last}
@@ -78,7 +84,7 @@ func (w Watched) Head(ctx context.Context, cluster *kube.Client) (Head, error) {
 	case status == release.StatusDeployed:
 		head.Standing = Settled
 	}
-	return head, nil
+	return head
 }
 
 // Undisturbed reports whether head is still the latest revision, and Settled. It
@@ -88,8 +94,15 @@ func (w Watched) Undisturbed(ctx context.Context, cluster *kube.Client, head Hea
 	if err != nil || holder != "" {
 		return false, err
 	}
-	now, err := w.Head(ctx, cluster)
-	return now.Standing == Settled && now.Deployed == head.Deployed, err
+	// They are read by name, since a list waits up to 100 ms for the API server's cache to catch up with other writes.
+	var same, next []header
+	var errNext error
+	var reading sync.WaitGroup
+	reading.Go(func() { next, errNext = w.id().revision(ctx, cluster, head.record.version+1) })
+	same, err = w.id().revision(ctx, cluster, head.record.version)
+	reading.Wait()
+	now := w.headOf(append(same, next...))
+	return now.Standing == Settled && now.Deployed == head.Deployed, cmp.Or(err, errNext)
 }
 
 // Contents is what a revision puts into the cluster.

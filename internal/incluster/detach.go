@@ -111,6 +111,11 @@ func (j Detachment) Detach(ctx context.Context) error {
 	if !j.journal.Dry {
 		defer j.deployer.Connections.Forget(j.record)
 	}
+	if j.record.Uses(cluster.OptionDriftEvents) {
+		if err := j.InAWS(ctx, func(target resource.Cluster) error { return target.RemoveAll(ctx, blueprint.KindEventFeed) }); err != nil {
+			return err
+		}
+	}
 	client, err := j.reachable(ctx)
 	if err != nil {
 		return err

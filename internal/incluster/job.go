@@ -87,6 +87,9 @@ func (j Job) Next(record cluster.Record, infrastructure cluster.Infrastructure) 
 	return Job{&work{deployer: j.deployer, record: record, infrastructure: infrastructure, journal: j.journal, unborn: j.unborn, forecast: j.forecast}}
 }
 
+// Forget has a dry job read again what it has read in AWS.
+func (j Job) Forget() { j.journal.Forget() }
+
 // Planned lists what a dry job would write.
 func (j Job) Planned() []api.Change { return j.journal.Changes }
 
@@ -98,6 +101,7 @@ func (j Job) Handlers() []blueprint.Handler {
 		blueprint.Does(blueprint.MirrorSpec, Recorder(j).EnsureMirror),
 		blueprint.Just(blueprint.WarnOfStacks, j.WarnOfStacks),
 		blueprint.Does(blueprint.StopWatcher, Watch(j).StopWatcher),
+		blueprint.Just(blueprint.DoubtRecords, Watch(j).DoubtRecords),
 		blueprint.Just(blueprint.EnsureAccessRoles, Access(j).EnsureRoles),
 		blueprint.Does(blueprint.EnsureRBAC, Access(j).EnsureRBAC),
 		blueprint.Just(blueprint.EnsureMappings, Access(j).EnsureMappings),
@@ -162,7 +166,7 @@ func (j *work) sync(ctx context.Context, addon string, objects []*unstructured.U
 		objects, err = drift.Spare(ctx, client, objects, ignore)
 	}
 	switch {
-	case err != nil:
+	case err != nil, j.deployer.AWSOnly:
 	case client == nil:
 		for _, object := range objects {
 			j.planObject(kube.Preview{Next: object})

@@ -73,3 +73,12 @@ func (j Watch) StopWatcher(ctx context.Context, epoch int64) error {
 	}
 	return watcher.Stop(ctx, client, epoch)
 }
+
+// DoubtRecords reaches the watcher through its Lease, since Temporal has no way to a running activity.
+func (j Watch) DoubtRecords(ctx context.Context) error {
+	client, err := j.kube(ctx)
+	if client == nil {
+		return err
+	}
+	return watcher.Doubt(ctx, client)
+}

@@ -72,7 +72,10 @@ func New(config *rest.Config) (*Client, error) {
 	httpClient := &http.Client{Transport: shared.Transport}
 	typed, errTyped := kubernetes.NewForConfigAndClient(shared, httpClient)
 	untyped, errUntyped := dynamic.NewForConfigAndClient(shared, httpClient)
-	impatient, errImpatient := dynamic.NewForConfigAndClient(shared, &http.Client{Transport: transport})
+	// Repairs have an allowance of their own, so that a busy controller does not delay them.
+	urgent := rest.CopyConfig(shared)
+	urgent.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(requestsPerSecond, requestBurst)
+	impatient, errImpatient := dynamic.NewForConfigAndClient(urgent, &http.Client{Transport: transport})
 	headers, errHeaders := metadata.NewForConfigAndClient(shared, httpClient)
 	discoverer, errDiscoverer := discovery.NewDiscoveryClientForConfigAndClient(shared, httpClient)
 	// They share one configuration, so the first failure speaks for all.

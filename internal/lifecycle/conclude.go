@@ -36,7 +36,7 @@ func (m *machine) conclude(pass *Pass) {
 		m.retryLater(WorkRepair, firstRetryDelay)
 	default:
 		if m.Retries = 0; !m.specRefused() && m.Scheduled == WorkNone && m.Rest != cluster.Asleep {
-			m.do(DrawCheck{})
+			m.scheduleCheck(pass.Pause)
 		}
 	}
 	m.StampConditions(m.now)
@@ -98,6 +98,15 @@ func (m *machine) retryLater(work Work, first time.Duration) {
 
 func backoff(first time.Duration, tries int) time.Duration {
 	return min(first<<min(tries, 10), maxRetryDelay)
+}
+
+// scheduleCheck takes the pause that the pass has drawn, if it was a check.
+func (m *machine) scheduleCheck(pause time.Duration) {
+	if pause == 0 {
+		m.do(DrawCheck{})
+	} else {
+		m.schedule(WorkCheck, m.now.Add(pause))
+	}
 }
 
 func (e CheckDrawn) happen(m *machine) {

@@ -91,7 +91,9 @@ type (
 		Version api.Version
 		// Calendar is nil unless a check has read one.
 		Calendar cluster.Calendar
-		Survey   cluster.Survey
+		// Pause is the time until the next check, as a check has drawn it.
+		Pause  time.Duration
+		Survey cluster.Survey
 		// Held says that an upgrade stopped at a safe point.
 		Held     bool
 		Warnings []string

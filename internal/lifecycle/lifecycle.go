@@ -24,6 +24,8 @@ type machine struct {
 	State
 	now     time.Time
 	effects []Effect
+	// timed says that only the timer has asked for work.
+	timed bool
 }
 
 func (m *machine) do(effect Effect) { m.effects = append(m.effects, effect) }
@@ -38,6 +40,7 @@ func (m *machine) advance() {
 	for m.Run.Pass == nil && m.beginPass() {
 		m.proceed()
 	}
+	m.glance()
 	m.setTimer()
 	m.StampConditions(m.now)
 	m.announceChanges()
@@ -64,6 +67,7 @@ func (e TimerFired) happen(m *machine) {
 	}
 	m.Run.Timer, m.Run.FirstSpecBy = time.Time{}, time.Time{}
 	if !m.ScheduledAt.After(e.At) {
+		m.timed = m.Wanted == WorkNone
 		m.want(m.Scheduled)
 		m.Scheduled, m.ScheduledAt = WorkNone, time.Time{}
 	}

@@ -71,8 +71,11 @@ type Pass struct {
 	// OnlyUnfinished limits the upgrade to the stage that it had begun.
 	OnlyUnfinished bool `json:"onlyUnfinished,omitempty"`
 	// Sleeps says that the pass takes the nodes away. Unwoken is why they have not come back for it.
-	Sleeps  bool       `json:"sleeps,omitempty"`
-	Unwoken *api.Error `json:"unwoken,omitempty"`
+	Sleeps  bool          `json:"sleeps,omitempty"`
+	Unwoken *api.Error    `json:"unwoken,omitempty"`
+	Depth   cluster.Depth `json:"depth,omitempty"`
+	// Pause is the time until the next check, if this pass has drawn it.
+	Pause time.Duration `json:"pause,omitempty"`
 	// Survey is what a destroy has found.
 	Survey cluster.Survey `json:"survey,omitzero"`
 }
@@ -129,7 +132,9 @@ func (m *machine) beginPass() bool {
 		m.begin(WorkCheck, StageUnwatch, StageSleep, StageRecord)
 		m.Run.Pass.Sleeps = true
 	case work == WorkCheck:
+		depth := m.nextDepth()
 		m.begin(work, m.withWake(StageCheck, StageRecord)...)
+		m.Run.Pass.Depth = depth
 	default:
 		m.begin(work, m.withWake(StageConverge, StageUnwatch, StageAddons, StageUpgrade, StageRecord)...)
 	}
@@ -155,7 +160,7 @@ func (m *machine) begin(work Work, stages ...Stage) {
 	m.Run.Pass, m.Upgrading = &Pass{Work: work, Generation: m.Desired.Generation, Ahead: stages}, false
 	if work > WorkCheck || slices.Contains(stages, StageSleep) || slices.Contains(stages, StageWake) {
 		m.Passes++
-		m.Steps, m.Warnings = nil, nil
+		m.Steps, m.Warnings, m.Listening.Sighted = nil, nil, false
 	}
 }
 

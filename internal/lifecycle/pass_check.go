@@ -19,15 +19,35 @@ func (s *State) Checked() cluster.Stored {
 	return stored
 }
 
+// nextDepth spares AWS most of the calls for a cluster at rest.
+func (m *machine) nextDepth() cluster.Depth {
+	const deepEvery, deepEveryWithEvents = 6, 48
+	depth, every := cluster.DepthVital, deepEvery
+	if m.hears() {
+		depth, every = cluster.DepthNone, deepEveryWithEvents
+	}
+	// Only a deep check can say that what is wrong is over.
+	if m.ShallowChecks++; !m.timed || m.Failure != nil || len(m.Drift) > 0 || m.ShallowChecks >= every {
+		depth, m.ShallowChecks = cluster.DepthAll, 0
+	}
+	return depth
+}
+
 func (m *machine) leaveCheck(pass *Pass, result StageEnded) {
 	if pass.Interrupted {
 		return
 	}
 	if pass.Failure = result.Failure; pass.Failure == nil {
 		m.Infrastructure.Version = cmp.Or(result.Version, m.Infrastructure.Version)
+		pass.Pause = result.Pause
+		// A sighting that has failed is tried again after each check.
+		m.Listening.Sighted = m.Listening.Sighted && len(m.Listening.Sightings) > 0
 		m.noteCalendar(result.Calendar)
 		m.noteImages(result.Comparison.Images)
-		pass.Failure = m.judgeDrift(result.Comparison)
+		earlier := m.Warnings
+		if pass.Failure = m.judgeDrift(result.Comparison); pass.Depth != cluster.DepthAll {
+			m.Warnings = withWarnings(earlier, m.Warnings...)
+		}
 	}
 	if watcher := m.Run.Watcher; watcher != nil && m.now.Sub(watcher.Since) > 2*WatcherPatience {
 		m.NoRoom = false
@@ -75,16 +95,27 @@ func (s *State) NoteFindings(findings []api.Finding) *api.Error {
 
 // NoteDrift returns the differences that are news, so that each is reported once, however many checks find it.
 func (s *State) NoteDrift(changes []api.Change) (news []api.Event) {
-	var drift []api.Event
-	for _, change := range changes[:min(len(changes), maxDrift)] {
-		event := api.Event{Reason: api.EventDriftDetected, Object: change.Kind + " " + change.Name, Message: cluster.Abridge(describeDrift(change), maxEventBytes)}
-		if !slices.Contains(s.Drift, event) {
+	drift := driftEvents(changes)
+	for i, event := range drift {
+		if known := slices.IndexFunc(s.Drift, sameDrift(event)); known >= 0 {
+			drift[i] = s.Drift[known] // It may name an author.
+		} else {
 			news = append(news, event)
 		}
-		drift = append(drift, event)
 	}
 	s.Drift = drift
 	return news
+}
+
+func driftEvents(changes []api.Change) (events []api.Event) {
+	for _, change := range changes[:min(len(changes), maxDrift)] {
+		events = append(events, api.Event{Reason: api.EventDriftDetected, Object: change.Kind + " " + change.Name, Message: cluster.Abridge(describeDrift(change), maxEventBytes)})
+	}
+	return events
+}
+
+func sameDrift(event api.Event) func(api.Event) bool {
+	return func(other api.Event) bool { return other.Object == event.Object && other.Message == event.Message }
 }
 
 func describeDrift(change api.Change) string {

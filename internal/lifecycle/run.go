@@ -148,6 +148,9 @@ func (s State) CarryOver() State {
 		s.Unrecorded = s.Unrecorded || pass.Recording
 		s.Halted = s.Halted && pass.Work != WorkNone
 	}
+	if looking := s.Run.Glancing; looking != nil {
+		s.Listening = s.Listening.undo(*looking)
+	}
 	s.Format, s.Run = Format, Run{}
 	if encoded, _ := json.Marshal(s); len(encoded) > maxStateBytes {
 		s.Steps, s.Events, s.Warnings, s.Controllers = nil, lastOf(s.Events, 10), nil, nil

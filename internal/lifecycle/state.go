@@ -75,8 +75,11 @@ type State struct {
 	Unhealthy map[string]string `json:"unhealthy,omitempty"`
 	// Controllers is the watcher's word on its controllers.
 	Controllers []api.ControllerStatus `json:"controllers,omitempty"`
+	// ShallowChecks counts those since the last that read all of AWS.
+	ShallowChecks int `json:"shallowChecks,omitempty"`
 	// Drift is what the last check found.
-	Drift []api.Event `json:"drift,omitempty"`
+	Drift     []api.Event `json:"drift,omitempty"`
+	Listening Listening   `json:"listening,omitzero"`
 
 	Steps       []api.Step               `json:"steps,omitempty"`
 	Warnings    []string                 `json:"warnings,omitempty"`
@@ -107,6 +110,7 @@ type Run struct {
 	Reconcile bool  `json:"reconcile,omitempty"`
 	// FirstSpecBy is when a run without a spec ends. It is zero once there is no more to wait for.
 	FirstSpecBy time.Time `json:"firstSpecBy,omitzero"`
+	Glancing    *Glancing `json:"glancing,omitempty"`
 	// Lost is why there was no state to take back.
 	Lost  *api.Error `json:"lost,omitempty"`
 	Cut   cut        `json:"cut,omitempty"`

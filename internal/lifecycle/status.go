@@ -69,6 +69,9 @@ func (s *State) Status() api.Status {
 		}
 	}
 	status.NodeImages, status.SleepsAt, status.WakesAt = slices.Clone(s.Images), s.Clock.SleepsAt, s.Clock.WakesAt
+	if s.listens() {
+		status.DriftEvents = cmp.Or(s.Listening.Hearing, api.EventsAwaited)
+	}
 	status.Addons, status.Controllers, status.Connection = s.addons(), s.controllers(status.Version), s.connection()
 	for _, identity := range record.Spec.Identities {
 		status.Identities = append(status.Identities, api.IdentityStatus{Namespace: identity.Namespace, ServiceAccount: identity.ServiceAccount, RoleARN: record.IdentityRoleARN(identity)})
@@ -89,6 +92,9 @@ func (s *State) standingWarnings() (warnings []string) {
 		for _, drift := range s.Drift {
 			warnings = append(warnings, "drift: "+drift.Object+" "+drift.Message)
 		}
+	}
+	if s.Listening.Silence != "" {
+		warnings = append(warnings, "drift.events: changes in AWS are found only by the timed check, since "+s.Listening.Silence)
 	}
 	if s.WantsSleep && s.Rest == cluster.Awake && !s.CaughtUp() && s.Deletion == nil {
 		warnings = append(warnings, "the cluster goes to sleep once its spec is Ready")

@@ -114,7 +114,7 @@ func (w *world) carryOut(effect Effect) {
 		}
 	case Announce:
 		w.announced = append(w.announced, effect.Notification.Reason)
-	case Log, CountPass, HoldUpgrade:
+	case Log, CountPass, HoldUpgrade, DoubtRecords:
 	default:
 		if stage, ok := effect.(RunStage); ok && (stage.Stage == StageConverge || stage.Stage == StageRecord) {
 			w.recording = w.Underway()
@@ -200,6 +200,8 @@ func (w *world) result(at int, failure *api.Error) Event {
 	case ReadClock:
 		spec := w.Desired.Record.Spec
 		return ClockRead{schedule.Read(spec.Sleep, spec.Maintenance, effect.Since, w.now)}
+	case Glance:
+		return Glanced{Failure: failure, Sightings: cluster.Sightings{{Step: "routes", Marks: []cluster.Mark{"ec2:rtb"}}, {Step: "role", Marks: []cluster.Mark{"iam:node"}}}}
 	case DrawCheck:
 		return CheckDrawn{After: 10 * time.Minute}
 	case RunAddon:
@@ -213,7 +215,7 @@ func (w *world) result(at int, failure *api.Error) Event {
 			w.recorded = w.recording
 		}
 		w.nodeless = effect.Stage == StageSleep || w.nodeless && (effect.Stage != StageWake || failure != nil)
-		return StageEnded{Failure: failure, Survey: cluster.Survey{Live: true, Occupied: true}, Held: w.Paused || w.Run.Pass.OnlyUnfinished}
+		return StageEnded{Failure: failure, Pause: 10 * time.Minute, Survey: cluster.Survey{Live: true, Occupied: true}, Held: w.Paused || w.Run.Pass.OnlyUnfinished}
 	default:
 		panic(fmt.Sprintf("%T has no answer", effect))
 	}

@@ -84,7 +84,7 @@ func testDrift(t *testing.T, w *world) {
 		}},
 
 		{"the queue, its rules and the logs' retention", func() error {
-			queue, _, err := Queue(c).find(ctx)
+			queue, _, err := Queue(c).find(ctx, Queue(c).queueName())
 			require.NoError(t, err)
 			return errors.Join(
 				errOf(w.aws.Logs.DeleteRetentionPolicy(ctx, &cloudwatchlogs.DeleteRetentionPolicyInput{LogGroupName: new(LogGroup(c).groupName())})),

@@ -45,6 +45,9 @@ func (j *Journal) Lines() (lines []string) {
 	return lines
 }
 
+// Forget has a dry run read again what it has read.
+func (j *Journal) Forget() { j.answers = nil }
+
 // recall calls read, but in a dry run only once for each key.
 func recall[T any](s *scope, key string, read func() (T, error)) (T, error) {
 	if answer, ok := s.answers[key].(T); ok {

@@ -31,6 +31,7 @@ func (c Cluster) kinds() map[cluster.Kind]kind {
 		blueprint.KindNodeGroup:       NodeGroup(c),
 		blueprint.KindQueue:           Queue(c),
 		blueprint.KindRule:            Rule(c),
+		blueprint.KindEventFeed:       EventFeed(c),
 		blueprint.KindEgressGateway:   EgressGateway(c),
 		blueprint.KindVPCEndpoint:     VPCEndpoint(c),
 		blueprint.KindFargateProfile:  FargateProfile(c),
@@ -86,6 +87,7 @@ func (c Cluster) Handlers() []blueprint.Handler {
 		blueprint.Does(blueprint.EnsureFargateProfiles, FargateProfile(c).Ensure),
 		blueprint.Just(blueprint.EnsureInterruptionQueue, Queue(c).Ensure),
 		blueprint.Just(blueprint.EnsureInterruptionRules, Rule(c).Ensure),
+		blueprint.Just(blueprint.EnsureEventFeed, EventFeed(c).Ensure),
 		blueprint.Does(blueprint.RemoveResources, c.RemoveAll),
 	}
 }

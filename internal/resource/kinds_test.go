@@ -34,7 +34,8 @@ func TestDestroyCoversEveryKindThatAStepCanMake(t *testing.T) {
 	}
 	destroyed := append(blueprint.Kinds(), blueprint.KindEKSAddon, blueprint.KindAccessEntry, blueprint.KindPodIdentity) // EKS deletes these three.
 	destroyed = append(destroyed, blueprint.KindSecurityGroup)                                                           // The sweep deletes these.
-	made := map[cluster.Kind]bool{blueprint.KindGuardDutyEndpoint: true}                                                 // GuardDuty makes it.
+	// GuardDuty makes the first, and the second stands for rules and a queue.
+	made := map[cluster.Kind]bool{blueprint.KindGuardDutyEndpoint: true, blueprint.KindEventFeed: true}
 	files, err := filepath.Glob("*.go")
 	require.NoError(t, err)
 	for _, file := range slices.DeleteFunc(files, func(name string) bool { return strings.HasSuffix(name, "_test.go") || name == "kinds.go" }) {
@@ -51,7 +52,7 @@ func TestGoldenRevisions(t *testing.T) {
 		nodes := Role(c).nodeRole(cluster.PurposeNode)
 		template, err := LaunchTemplate(c).data(t.Context(), record.Spec.NodeGroups[0])
 		require.NoError(t, err)
-		var patterns []map[string][]string
+		var patterns []eventPattern
 		for _, event := range c.builtIns().Interruptions {
 			patterns = append(patterns, patternOf(event))
 		}

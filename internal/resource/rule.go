@@ -19,10 +19,6 @@ import (
 // Rule is the EventBridge rules that fill Karpenter's queue.
 type Rule Cluster
 
-func patternOf(event blueprint.Interruption) map[string][]string {
-	return map[string][]string{"source": {event.Source}, "detail-type": {event.DetailType}}
-}
-
 // find returns a nil rule if it does not exist.
 func (k Rule) find(ctx context.Context, name string) (rule *eventbridge.DescribeRuleOutput, tags cluster.Tags, err error) {
 	rule, err = k.aws.Events.DescribeRule(ctx, &eventbridge.DescribeRuleInput{Name: &name})
@@ -43,39 +39,68 @@ func (k Rule) Ensure(ctx context.Context) error {
 		if err := k.ensureOne(ctx, name, rule); err != nil {
 			return err
 		}
-		if err := k.ensureTarget(ctx, name); err != nil {
+		if err := k.ensureTarget(ctx, name, "karpenter", Queue(k).arn()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (k Rule) ensureOne(ctx context.Context, name string, want blueprint.Interruption) error {
-	what, tags := thing{blueprint.KindRule, name}, k.record.TagsFor("rule/"+want.Purpose)
+// ruleSettings is how a rule should be.
+type ruleSettings struct {
+	// events says for people what the pattern matches.
+	name, events string
+	pattern      eventPattern
+	state        eventtypes.RuleState
+	tags         cluster.Tags
+	isOurs       func(cluster.Tags) bool
+}
+
+type eventPattern struct {
+	Source     []string `json:"source"`
+	DetailType []string `json:"detail-type"`
+	// Detail has, for a field, the matchers of which one must fit.
+	Detail map[string][]map[string]string `json:"detail,omitempty"`
+}
+
+func patternOf(event blueprint.Interruption) eventPattern {
+	return eventPattern{Source: []string{event.Source}, DetailType: []string{event.DetailType}}
+}
+
+// ensure returns the rule and its tags, if it was there already.
+func (k Rule) ensure(ctx context.Context, want ruleSettings) (*eventbridge.DescribeRuleOutput, cluster.Tags, error) {
+	what := thing{blueprint.KindRule, want.name}
 	put := func() error {
-		text, err := json.Marshal(patternOf(want))
+		text, err := json.Marshal(want.pattern)
 		if err != nil {
 			return err
 		}
-		return errOf(k.aws.Events.PutRule(ctx, &eventbridge.PutRuleInput{
-			Name: &name, EventPattern: new(string(text)), State: eventtypes.RuleStateEnabled, Tags: toEventTags(tags),
-		}))
+		return errOf(k.aws.Events.PutRule(ctx, &eventbridge.PutRuleInput{Name: &want.name, EventPattern: new(string(text)), State: want.state, Tags: toEventTags(want.tags)}))
 	}
-	live, have, err := k.find(ctx, name)
+	live, have, err := k.find(ctx, want.name)
 	switch {
 	case err != nil:
-		return err
+		return nil, nil, err
 	case live == nil:
-		return k.create(what, want.DetailType, put)
-	case !k.record.Owns(have):
-		return notOurs(what)
+		return nil, nil, k.create(what, want.events, put)
+	case !want.isOurs(have):
+		return nil, nil, notOurs(what)
 	}
-	var pattern map[string][]string
-	if live.State != eventtypes.RuleStateEnabled ||
-		json.Unmarshal([]byte(aws.ToString(live.EventPattern)), &pattern) != nil || !reflect.DeepEqual(pattern, patternOf(want)) {
-		if err := k.update(what, "enable it for "+want.DetailType, put); err != nil {
-			return err
-		}
+	var pattern eventPattern
+	if live.State != want.state || cluster.DecodeWhole([]byte(aws.ToString(live.EventPattern)), &pattern) != nil || !reflect.DeepEqual(pattern, want.pattern) {
+		err = k.update(what, "set it for "+want.events, put)
+	}
+	return live, have, err
+}
+
+func (k Rule) ensureOne(ctx context.Context, name string, want blueprint.Interruption) error {
+	what, tags := thing{blueprint.KindRule, name}, k.record.TagsFor("rule/"+want.Purpose)
+	live, have, err := k.ensure(ctx, ruleSettings{
+		name: name, events: want.DetailType, pattern: patternOf(want),
+		state: eventtypes.RuleStateEnabled, tags: tags, isOurs: k.record.Owns,
+	})
+	if live == nil || err != nil {
+		return err
 	}
 	return k.retag(what, have, tags,
 		func(set cluster.Tags) error {
@@ -96,17 +121,17 @@ func (k Rule) targets(ctx context.Context, name string) ([]eventtypes.Target, er
 	return orEmpty(got).Targets, wrap(err, "listing the targets of the rule %s", name)
 }
 
-func (k Rule) ensureTarget(ctx context.Context, name string) error {
+func (k Rule) ensureTarget(ctx context.Context, name, id, queue string) error {
 	what := thing{blueprint.KindRule, name}
 	if !k.toCome(what) {
 		targets, err := whenVisible(ctx, k.scope, func() ([]eventtypes.Target, error) { return k.targets(ctx, name) })
-		if err != nil || slices.ContainsFunc(targets, func(target eventtypes.Target) bool { return aws.ToString(target.Arn) == Queue(k).arn() }) {
+		if err != nil || slices.ContainsFunc(targets, func(target eventtypes.Target) bool { return aws.ToString(target.Arn) == queue }) {
 			return err
 		}
 	}
-	return k.update(what, "send to the interruption queue", func() error {
+	return k.update(what, "send to its queue", func() error {
 		put, err := k.aws.Events.PutTargets(ctx, &eventbridge.PutTargetsInput{
-			Rule: &name, Targets: []eventtypes.Target{{Id: new("karpenter"), Arn: new(Queue(k).arn())}},
+			Rule: &name, Targets: []eventtypes.Target{{Id: &id, Arn: &queue}},
 		})
 		if err == nil && len(put.FailedEntries) > 0 {
 			return errors.New(aws.ToString(put.FailedEntries[0].ErrorMessage))

@@ -99,6 +99,7 @@ func (c *checker) imported(spec api.Spec) {
 	c.absent("zonalShift", spec.ZonalShift, reason)
 	c.absent("controlPlaneTier", spec.ControlPlaneTier, reason)
 	c.absent("autoMode", spec.AutoMode, reason)
+	c.absent("drift.events", spec.Drift.Events, reason)
 	c.absent("fargateProfiles", spec.FargateProfiles, reason)
 	c.absent("eksAddons", spec.EKSAddons, reason)
 	c.absent("aws.clusterRoleArn", spec.AWS.ClusterRoleARN, reason)

@@ -21,13 +21,29 @@ import (
 // Compare walks a pass's own steps dry, and also returns the infrastructure that they found.
 // What would stop one addon is a finding, and the others are still compared. Without a forecast, the objects of releases are not listed.
 func Compare(ctx context.Context, deployer incluster.Deployer, stored cluster.Stored, forecast *helm.Forecast) (cluster.Comparison, cluster.Infrastructure, error) {
-	record := stored.Desired.Record
-	w := &walk{job: deployer.DryJob(record, stored.Infrastructure).Foreseeing(forecast)}
-	w.awsOnly = deployer.AWSOnly
-	if stored.Upgrade == nil || !stored.Upgrade.Undo {
-		w.warnOfOthersUpgrade(ctx, record)
+	w := &walk{job: deployer.DryJob(stored.Desired.Record, stored.Infrastructure).Foreseeing(forecast), awsOnly: deployer.AWSOnly}
+	return w.compare(ctx, stored)
+}
+
+// Check is [Compare] for a check for drift.
+func Check(ctx context.Context, deployer incluster.Deployer, stored cluster.Stored, depth cluster.Depth) (cluster.Comparison, cluster.Infrastructure, error) {
+	return (&walk{job: deployer.DryJob(stored.Desired.Record, stored.Infrastructure), depth: depth}).compare(ctx, stored)
+}
+
+func (w *walk) compare(ctx context.Context, stored cluster.Stored) (cluster.Comparison, cluster.Infrastructure, error) {
+	if w.depth != cluster.DepthNone && (stored.Upgrade == nil || !stored.Upgrade.Undo) {
+		w.warnOfOthersUpgrade(ctx, stored.Desired.Record)
 	}
+	found, err := w.throughAll(ctx, stored)
+	return w.Comparison, found, err
+}
+
+func (w *walk) throughAll(ctx context.Context, stored cluster.Stored) (cluster.Infrastructure, error) {
+	record := stored.Desired.Record
 	base := blueprint.Build(cluster.Mirrored{Desired: stored.Desired}, stored.Infrastructure)
+	if w.only != nil || w.depth == cluster.DepthNone {
+		base.Found = stored.Infrastructure // The steps that find it may be left out.
+	}
 	err := w.through(ctx, base)
 	reached := slices.ContainsFunc(base.Steps, func(step blueprint.Step) bool {
 		return step.Subject == blueprint.SubjectReachability && step.State == blueprint.Done
@@ -46,7 +62,7 @@ func Compare(ctx context.Context, deployer incluster.Deployer, stored cluster.St
 		}
 	}
 	w.Changes = w.job.Planned()
-	return w.Comparison, base.Found, err
+	return base.Found, err
 }
 
 // walk is one dry run.
@@ -54,6 +70,11 @@ type walk struct {
 	cluster.Comparison
 	job     incluster.Job
 	awsOnly bool
+	depth   cluster.Depth
+	// only, unless it is nil, has the steps to take.
+	only []cluster.StepName
+	// sightings, unless it is nil, gathers what each step reads.
+	sightings *cluster.Sightings
 	// failed holds the subjects of this blueprint that have their finding. A second failure mostly follows from the first.
 	failed map[string]bool
 }
@@ -80,11 +101,12 @@ func (w *walk) find(subject string, level api.FindingLevel, message string) {
 // through takes the steps in their order, which is one in which they could run.
 func (w *walk) through(ctx context.Context, b *blueprint.Blueprint) (err error) {
 	w.failed = map[string]bool{}
+	needed := w.needed(b)
 	for i := range b.Steps {
 		switch step := &b.Steps[i]; {
 		case !b.Gate(i).Open():
 			step.State = blueprint.Undone
-		case w.awsOnly && step.Action.NeedsAPIServer() && !blueprint.EnsureIdentity.Is(*step):
+		case !needed[i], !step.Action.IsReadAt(w.depth), w.awsOnly && step.Action.NeedsAPIServer() && !blueprint.EnsureIdentity.Is(*step):
 			step.State = blueprint.Done
 		case blueprint.CheckUnclaimed.Is(*step):
 			step.State = blueprint.Done // It looks for conflicts by running the later steps dry, which this walk does anyway.
@@ -104,7 +126,7 @@ func (w *walk) take(ctx context.Context, b *blueprint.Blueprint, step blueprint.
 		return err
 	}
 	job := w.job.Next(step.Cluster, b.Found)
-	value, err := Do(ctx, job, step.Action, params)
+	value, err := Do(w.sighting(ctx, step), job, step.Action, params)
 	for _, warning := range job.Warnings {
 		w.find(step.Subject, api.FindingWarning, warning)
 	}

@@ -21,7 +21,7 @@ func TestEveryActionOfEveryBlueprintHasOneHandler(t *testing.T) {
 	want := cluster.Mirrored{Desired: cluster.Desired{Record: record}}
 	taken := cluster.Record{Takeover: &cluster.Takeover{}}
 	wide := cluster.Record{Zones: record.Zones, Spec: api.Spec{
-		Network: api.Network{IPFamily: api.IPv6, VPCEndpoints: []string{"s3"}}, Endpoint: api.Endpoint{PrivateCIDRs: []string{"10.0.0.0/8"}}, AutoMode: true,
+		Network: api.Network{IPFamily: api.IPv6, VPCEndpoints: []string{"s3"}}, Endpoint: api.Endpoint{PrivateCIDRs: []string{"10.0.0.0/8"}}, AutoMode: true, Drift: api.Drift{Events: true},
 		NodeGroups: []api.NodeGroup{{PolicyARNs: []string{"a"}}}, NodePools: []api.NodePool{{Image: api.NodeImage{Family: api.ImageBottlerocket}}},
 		FargateProfiles: []api.FargateProfile{{}}, EKSAddons: []api.EKSAddon{{}}, Identities: []api.Identity{{Via: api.ViaIRSA}},
 		Access: api.Access{Mode: api.AuthenticateAPI, Entries: []api.AccessEntry{{}}, IdentityProvider: &api.IdentityProvider{}},
@@ -42,8 +42,8 @@ func TestEveryActionOfEveryBlueprintHasOneHandler(t *testing.T) {
 	} {
 		all = append(all, blueprint.Stage(want, found, cluster.Upgrade{}, cluster.Stage{Kind: kind}))
 	}
-	// The cluster's workflow runs these two itself.
-	used := []blueprint.ActionName{"SurveyCluster", "StopWatcher"}
+	// The cluster's workflow runs these itself.
+	used := []blueprint.ActionName{"SurveyCluster", "StopWatcher", "DoubtRecords"}
 	for _, b := range all {
 		for _, step := range b.Steps {
 			if !slices.Contains(used, step.Action) {

@@ -11,6 +11,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/slipway-eks/slipway/internal/kube"
 )
@@ -23,6 +24,8 @@ const (
 	// annotationUnhealthy hands the last digest's picture of health to the next holder
 	// of the same epoch, which would otherwise never report that an addon has recovered.
 	annotationUnhealthy = "slipway.dev/unhealthy"
+	// annotationDoubted says that someone else has written to one of the cluster's hosted zones. The holder takes it off.
+	annotationDoubted = "slipway.dev/doubted"
 
 	stopPollInterval = 50 * time.Millisecond
 	// remakeTime is ample for a holder to make its Lease again, once that has been deleted.
@@ -73,6 +76,13 @@ func Stop(ctx context.Context, client *kube.Client, epoch int64) error {
 	}
 }
 
+// Doubt has the cluster's controllers look at the cloud again. If there is no Lease, the next watcher does so anyway.
+func Doubt(ctx context.Context, client *kube.Client) error {
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, annotationDoubted, time.Now().UTC().Format(time.RFC3339Nano))
+	_, err := client.Leases().Patch(ctx, leaseName, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager})
+	return kube.Classify(kube.IgnoreNotFound(err))
+}
+
 // parseEpoch takes a missing or garbled annotation for the lowest epoch.
 func parseEpoch(annotation string) int64 {
 	epoch, err := strconv.ParseInt(annotation, 10, 64)
@@ -94,6 +104,7 @@ func raiseEpoch(lease *coordinationv1.Lease, epoch int64) (raised bool) {
 type resident struct {
 	epoch   int64
 	reports *reporter
+	doubts  chan<- struct{}
 }
 
 // Inspect raises the epoch even while another holds the Lease, which tells that holder to stop.
@@ -110,6 +121,10 @@ func (r resident) Annotate(lease *coordinationv1.Lease, renewing bool) {
 		var picture map[string]string
 		_ = json.Unmarshal([]byte(lease.Annotations[annotationUnhealthy]), &picture) // Mostly there is none.
 		r.reports.inherit(picture)
+	}
+	if metav1.HasAnnotation(lease.ObjectMeta, annotationDoubted) {
+		delete(lease.Annotations, annotationDoubted)
+		signal(r.doubts)
 	}
 	delete(lease.Annotations, annotationUnhealthy)
 	if picture := r.reports.delivered(); len(picture) > 0 {

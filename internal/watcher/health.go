@@ -15,7 +15,7 @@ import (
 
 const (
 	// graceInLeases is how many Lease durations a workload may be unready.
-	graceInLeases = 4
+	graceInLeases = 5
 	// longestDiagnosisInGraces bounds the time between two looks for the cause.
 	longestDiagnosisInGraces = 15
 )

@@ -24,6 +24,8 @@ type Site struct {
 	Logger         *slog.Logger
 	// Report may be called from several goroutines.
 	Report func(api.ControllerStatus)
+	// Doubts says that the hosted zones may have been changed.
+	Doubts <-chan struct{}
 }
 
 // roster keeps each controller's latest status, and delivers them all when one changes.

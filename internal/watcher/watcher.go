@@ -68,7 +68,9 @@ type Watcher struct {
 	// Controllers runs for as long as the Lease is held. ReportControllers, which it needs, delivers all that it has said.
 	Controllers       func(ctx context.Context, say func(api.ControllerStatus))
 	ReportControllers func(ctx context.Context, statuses []api.ControllerStatus) error
-	Logger            *slog.Logger
+	// Doubts, which needs a buffer, hears of each [Doubt]. It may be nil.
+	Doubts chan<- struct{}
+	Logger *slog.Logger
 }
 
 // Run takes the cluster's Lease, checks everything and then watches. It returns
@@ -98,7 +100,7 @@ func (w *Watcher) run(ctx context.Context, logger *slog.Logger) error {
 	// Deferred first, so that a slow last report keeps no successor waiting for the Lease.
 	defer reports.start(ctx)()
 
-	lease := w.Client.NewLease(leaseName, w.LeaseDuration, resident{w.Epoch, reports})
+	lease := w.Client.NewLease(leaseName, w.LeaseDuration, resident{w.Epoch, reports, w.Doubts})
 	defer lease.Release(ctx, releaseTimeout)
 	var following sync.WaitGroup
 	defer following.Wait()

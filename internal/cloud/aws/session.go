@@ -67,6 +67,8 @@ type Session struct {
 	config  aws.Config
 	roleARN string
 	allow   func(IAMUse, string) error
+	pool    *Pool
+	target  Target
 }
 
 func newSession(base aws.Config, target Target) *Session {
@@ -91,6 +93,13 @@ func newSession(base aws.Config, target Target) *Session {
 		config:     cfg,
 		roleARN:    target.RoleARN,
 	}
+}
+
+// In returns the session of the same account and role in another region.
+func (s *Session) In(ctx context.Context, region string) (*Session, error) {
+	target := s.target
+	target.Region = region
+	return s.pool.Session(ctx, target)
 }
 
 func (s *Session) sts() *sts.Client { return sts.NewFromConfig(s.config) }
@@ -188,11 +197,11 @@ func (p *Pool) Session(ctx context.Context, target Target) (*Session, error) {
 		}
 		p.bases[target.Region] = base
 	}
-	base.APIOptions = append(slices.Clip(base.APIOptions), p.pace(target))
+	base.APIOptions = append(slices.Clip(base.APIOptions), p.pace(target), noteMarks)
 	if p.WorkerPool != "" {
 		base.APIOptions = append(base.APIOptions, awsmiddleware.AddUserAgentKeyValue(AppID+"-pool", p.WorkerPool))
 	}
 	session := newSession(base, target)
-	session.allow, p.sessions[target] = p.AllowInIAM, session
+	session.allow, session.pool, session.target, p.sessions[target] = p.AllowInIAM, p, target, session
 	return session, nil
 }

@@ -37,7 +37,7 @@ func (s Suite) Run(ctx context.Context, site watcher.Site) {
 	var running sync.WaitGroup
 	var workloads []api.Controller
 	for _, name := range site.Record.Controllers() {
-		switch run := cloudController(name, c, provider, site.Record); {
+		switch run := cloudController(name, c, provider, site); {
 		case !s.allows(name):
 			c.Off(name, "the worker's --controllers leaves it out")
 		case slices.Contains(api.WorkloadControllers(), name):
@@ -60,13 +60,13 @@ func (s Suite) allows(name api.Controller) bool {
 }
 
 // cloudController returns nil if the provider lacks the controller's part.
-func cloudController(name api.Controller, c *host.Cluster, provider cloud.Provider, record cluster.Record) func(context.Context) error {
-	switch {
+func cloudController(name api.Controller, c *host.Cluster, provider cloud.Provider, site watcher.Site) func(context.Context) error {
+	switch record := site.Record; {
 	case name == api.ControllerService && provider.LoadBalancers != nil:
 		options := service.Options{Provider: provider.LoadBalancers, Classless: record.ServesClasslessServices()}
 		return func(ctx context.Context) error { return service.Run(ctx, c, options) }
 	case name == api.ControllerDNS && provider.DNS != nil:
-		options := dnssync.Options{Provider: provider.DNS, Zones: record.HostedZones, Retired: record.RetiredZones, Records: record.Spec.DNS.Records}
+		options := dnssync.Options{Provider: provider.DNS, Zones: record.HostedZones, Retired: record.RetiredZones, Records: record.Spec.DNS.Records, Doubts: site.Doubts}
 		return func(ctx context.Context) error { return dnssync.Run(ctx, c, options) }
 	case name == api.ControllerVolume && provider.Volumes != nil:
 		return func(ctx context.Context) error { return volume.Run(ctx, c, provider.Volumes) }

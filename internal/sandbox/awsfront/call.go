@@ -67,7 +67,7 @@ func parseCall(r *http.Request, body []byte) (c *call, accessKey string) {
 }
 
 func (c *call) writes() bool {
-	reads := []string{"Describe", "Get", "List", "AssumeRole", "Decode", "Simulate", http.MethodGet}
+	reads := []string{"Describe", "Get", "List", "AssumeRole", "Decode", "Simulate", "Receive", http.MethodGet}
 	return !slices.ContainsFunc(reads, func(prefix string) bool { return strings.HasPrefix(c.action, prefix) })
 }
 

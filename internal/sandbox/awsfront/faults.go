@@ -58,6 +58,10 @@ const (
 	LateLogs FaultKind = "late-logs"
 	// FreePlan puts an account on the Free plan, in which a node group of most instance types fails.
 	FreePlan FaultKind = "free-plan"
+	// NoTrail keeps the events of calls from EventBridge, as in an account without a trail.
+	NoTrail FaultKind = "no-trail"
+	// LateEvents delivers each call's event after Delay, and again after twice that.
+	LateEvents FaultKind = "late-events"
 	// DisabledRegion refuses an account's credentials in a region, as in one that it has not opted in to.
 	DisabledRegion FaultKind = "disabled-region"
 )
@@ -66,7 +70,7 @@ const (
 func FaultKinds() []FaultKind {
 	return []FaultKind{
 		Latency, Throttle, Error, Expire, Stale, StaleTags, BareLaunch, DropReply, HoldBefore, HoldAfter, Slow, Stall, Fail, Quota, HoldPods, Unreachable,
-		DenyKarpenter, LateLogs, DisabledRegion, FreePlan,
+		DenyKarpenter, LateLogs, DisabledRegion, FreePlan, NoTrail, LateEvents,
 	}
 }
 
@@ -103,7 +107,7 @@ func (f Fault) Validate() error {
 		return errors.New("a fault's skip, count and limit cannot be negative")
 	case f.Status != 0 && (f.Status < 400 || f.Status > 599):
 		return fmt.Errorf("status %d is not an HTTP error status", f.Status)
-	case (f.Kind == Latency || f.Kind == Slow) && f.Delay <= 0:
+	case (f.Kind == Latency || f.Kind == Slow || f.Kind == LateEvents) && f.Delay <= 0:
 		return fmt.Errorf("a %s fault needs a delay", f.Kind)
 	case f.Kind == Error && f.Code == "":
 		return errors.New("an error fault needs a code")

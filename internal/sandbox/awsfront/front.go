@@ -65,6 +65,7 @@ type Front struct {
 	logs       *logsService
 	route53    *route53Service
 	stacks     *stacksService
+	trail      *trail
 	authorizer *authorizer
 
 	logMu sync.Mutex
@@ -85,6 +86,7 @@ func Start(ctx context.Context, opts Options) (*Front, error) {
 	host := listener.Addr().String()
 	f := &Front{URL: "http://" + host, Faults: &Faults{holds: opts.Holds, endpoints: map[*endpoint]bool{}}, moto: m}
 	f.work = newBackground(ctx, f.Faults)
+	f.trail = newTrail(f)
 	f.iam = newIAM(m, f.Faults)
 	f.sts = &stsService{iam: f.iam, faults: f.Faults, host: host, sessions: map[string]*session{}}
 	f.ec2 = newEC2(m, f.Faults, f.work)
@@ -208,6 +210,11 @@ func (f *Front) route(c *call) handler {
 		return xmlHandler(f.elb.handleClassic)
 	case "cloudformation":
 		return xmlHandler(f.stacks.handle)
+	case serviceSQS:
+		if c.action == "ReceiveMessage" {
+			return f.trail.receive
+		}
+		return f.moto.send
 	case "shield":
 		return f.shield
 	default:
@@ -219,6 +226,7 @@ func (f *Front) record(c *call, status int, failure error) {
 	if c.caller.backstage {
 		return
 	}
+	f.trail.note(c, status)
 	_, app, _ := strings.Cut(c.request.UserAgent(), " app/")
 	app, _, _ = strings.Cut(app, " ")
 	denial, _ := errors.AsType[*Denial](failure)

@@ -247,6 +247,7 @@ func (p permissions) addOthers() {
 	p.add(serviceSQS, "GetQueueUrl", queue)
 	p.add(serviceSQS, "DeleteQueue GetQueueAttributes SetQueueAttributes ListQueueTags TagQueue UntagQueue ReceiveMessage DeleteMessage",
 		operand{kind: queue.kind, param: "QueueUrl"})
+	p[serviceSQS+":DeleteMessageBatch"] = p[serviceSQS+":DeleteMessage"]
 
 	rule := operand{kind: "events:rule-on-default-event-bus", param: "Name"}
 	p.add(serviceEvents, "PutRule", rule.made())

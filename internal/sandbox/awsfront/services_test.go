@@ -2,6 +2,7 @@ package awsfront_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
@@ -12,6 +13,8 @@ import (
 	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/slipway-eks/slipway/internal/sandbox/awsfront"
 )
 
 func TestQueuesRulesAndLogGroups(t *testing.T) {
@@ -77,4 +80,24 @@ func TestRecordBatchesAreAtomic(t *testing.T) {
 	change(record("DELETE", `\052.example.com.`, "A", "192.0.2.1")).ok(t)
 	assert.Len(t, try(client.ListHostedZones(w.ctx, nil)).ok(t).HostedZones, 1)
 	try(client.DeleteHostedZone(w.ctx, &route53.DeleteHostedZoneInput{Id: zone})).ok(t)
+}
+
+func TestWritesReachAQueueAsEventsAlsoLateAndTwice(t *testing.T) {
+	w := newWorld(t)
+	queues, events, name := sqs.NewFromConfig(w.config), eventbridge.NewFromConfig(w.config), new("trail")
+	url := try(queues.CreateQueue(w.ctx, &sqs.CreateQueueInput{QueueName: name})).ok(t).QueueUrl
+	try(events.PutRule(w.ctx, &eventbridge.PutRuleInput{
+		Name: name, EventPattern: new(`{"source": ["aws.ec2"], "detail-type": ["AWS API Call via CloudTrail"], "detail": {"eventName": [{"prefix": "Modify"}]}}`),
+	})).ok(t)
+	try(events.PutTargets(w.ctx, &eventbridge.PutTargetsInput{Rule: name, Targets: []eventtypes.Target{{Id: name, Arn: new("arn:aws:sqs:us-east-1:" + w.ID + ":trail")}}})).ok(t)
+	w.Inject(awsfront.Fault{Kind: awsfront.NoTrail, Action: "ModifyVpcAttribute", Count: 1})
+	w.Inject(awsfront.Fault{Kind: awsfront.LateEvents, Delay: 100 * time.Millisecond})
+	unlogged, logged := w.vpc(), w.vpc()
+	w.enableHostnames(unlogged)
+	w.enableHostnames(logged)
+	for range 2 {
+		got := try(queues.ReceiveMessage(w.ctx, &sqs.ReceiveMessageInput{QueueUrl: url, WaitTimeSeconds: 20})).ok(t).Messages
+		require.Len(t, got, 1)
+		assert.Contains(t, *got[0].Body, *logged)
+	}
 }

@@ -6,6 +6,7 @@ from moto import backends
 from moto.core import responses
 from moto.ec2.responses.launch_templates import LaunchTemplates
 from moto.elbv2 import models as elb
+from moto.events.utils import EventTemplateParser
 from moto.route53.models import HostedZoneIdentifier
 
 modules = frozenset(backends.list_of_moto_modules())
@@ -31,3 +32,6 @@ elb.ELBv2Backend.create_load_balancer = create_load_balancer
 # moto cuts this list at 15 and gives no token for the rest.
 whole_number = responses.BaseResponse._get_int_param
 LaunchTemplates._get_int_param = lambda self, name, default=None: whole_number(self, name, 10_000 if name == "MaxResults" else default)
+
+# moto needs an optional library even for a target that has no template. The sandbox serves none that has one.
+EventTemplateParser.parse = staticmethod(lambda input_template, input_paths_map, event: event.copy())

@@ -36,6 +36,8 @@ type Options struct {
 	// Retired zones lose the cluster's records.
 	Retired []cluster.HostedZone
 	Records []api.Record
+	// Doubts says that a zone may have been changed by someone else.
+	Doubts <-chan struct{}
 }
 
 type controller struct {
@@ -76,6 +78,19 @@ func Run(ctx context.Context, c *host.Cluster, options Options) error {
 		d.queue.Add(zone)
 	}
 	d.report("", nil)
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-options.Doubts:
+			}
+			for _, zone := range zones {
+				zone.doubted.Store(true)
+				d.queue.Add(zone.zone)
+			}
+		}
+	}()
 	d.queue.Run(ctx, min(len(zones), 4), func(ctx context.Context, zone cluster.HostedZone) error { return zones[zone.ID].sync(ctx) })
 	return nil
 }

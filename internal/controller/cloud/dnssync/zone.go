@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -25,6 +26,8 @@ type zoneSync struct {
 
 	listing cloud.Zone
 	listed  time.Time
+	// doubted may be set by anyone.
+	doubted atomic.Bool
 	// refused holds, by name, what the cloud has refused since the listing. It is not asked again before the next.
 	refused map[string]refusal
 	// told holds the conflicts whose Events are out.
@@ -113,7 +116,7 @@ func (z *zoneSync) wishes(ctx context.Context, sources []watched, left func(stri
 
 // publish returns the wishes that were not granted.
 func (z *zoneSync) publish(ctx context.Context, wishes []dns.Wish, left func(string) dns.Authority, objects map[string]runtime.Object) ([]dns.Conflict, error) {
-	fresh := z.listing == nil || time.Since(z.listed) >= min(listingLifetime, z.CheckInterval)
+	fresh := z.doubted.Swap(false) || z.listing == nil || time.Since(z.listed) >= min(listingLifetime, z.CheckInterval)
 	if fresh {
 		z.listed = time.Now()
 		records, err := z.Provider.Records(ctx, z.zone)

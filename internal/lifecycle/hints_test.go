@@ -1,0 +1,88 @@
+package lifecycle
+
+import (
+	"cmp"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/cluster"
+)
+
+func listening(t *testing.T) *world {
+	w := ready(t)
+	w.Desired.Record.Spec.Drift.Events = true
+	w.send(Hearing{Epoch: w.watcher})
+	w.settle()
+	return w
+}
+
+func hintOf(mark cluster.Mark) Hinted {
+	return Hinted{cluster.Hint{Marks: []cluster.Mark{mark}, By: []string{"ana"}}}
+}
+
+func TestAHintIsOnlyAReasonToLook(t *testing.T) {
+	missing := cluster.Comparison{Changes: []api.Change{{Action: api.ChangeCreate, Kind: "route table", Name: "public"}}}
+	for name, row := range map[string]struct {
+		meanwhile func(*world)
+		found     Glanced
+		next      []Stage
+		by        string
+	}{
+		"nothing differs":                 {func(*world) {}, Glanced{}, nil, ""},
+		"drift":                           {func(*world) {}, Glanced{Comparison: missing}, []Stage{StageConverge}, "ana"},
+		"drift, to warn of":               {func(w *world) { w.Desired.Record.Spec.Drift.Mode = api.DriftWarn }, Glanced{Comparison: missing}, nil, "ana"},
+		"a failure":                       {func(*world) {}, Glanced{Failure: api.Errorf(api.Conflict, "no")}, []Stage{StageCheck}, ""},
+		"what a new spec has yet to make": {func(w *world) { w.send(w.request(wish{Install: "a"})); w.finish(1, nil) }, Glanced{Comparison: missing}, []Stage{StageConverge, StageUnwatch}, ""},
+	} {
+		w := listening(t)
+		w.send(hintOf("ec2:other"))
+		require.Empty(t, w.tasks, name)
+		w.send(hintOf("ec2:rtb"))
+		require.Equal(t, Glance{Steps: []cluster.StepName{"routes"}}, w.tasks[0].Effect, name)
+		row.meanwhile(w)
+		w.tasks = w.tasks[1:]
+		w.send(row.found)
+		require.Equal(t, row.next, w.stagesUntilRest(), name)
+		var by string
+		for _, event := range w.Events {
+			by = cmp.Or(by, event.By)
+		}
+		require.Equal(t, row.by, by, name)
+	}
+}
+
+func TestAHintOutlastsItsRun(t *testing.T) {
+	w := listening(t)
+	w.send(hintOf("ec2:rtb"))
+	w.send(hintOf("iam:node"))
+	w.tasks = nil
+	w.restart()
+	require.Equal(t, Glance{Steps: []cluster.StepName{"routes", "role"}}, w.tasks[0].Effect)
+}
+
+func TestTimedChecksReadLessOfAWSWhileEventsArrive(t *testing.T) {
+	w := listening(t)
+	depths := func(checks int) map[cluster.Depth]int {
+		counts := map[cluster.Depth]int{}
+		for range checks {
+			w.now = w.timer
+			w.send(TimerFired{At: w.timer})
+			counts[w.Run.Pass.Depth]++
+			w.settle()
+		}
+		return counts
+	}
+	require.Equal(t, map[cluster.Depth]int{cluster.DepthNone: 47, cluster.DepthAll: 1}, depths(48))
+	require.Equal(t, api.EventsArriving, w.Status().DriftEvents)
+
+	w.send(Hearing{Epoch: w.watcher, Silence: "there is no trail"})
+	require.Equal(t, cluster.DepthAll, w.Run.Pass.Depth)
+	w.settle()
+	require.Contains(t, w.Status().Warnings[0], "there is no trail")
+	require.Equal(t, map[cluster.Depth]int{cluster.DepthVital: 10, cluster.DepthAll: 2}, depths(12))
+
+	w.send(Reconciled{})
+	require.Equal(t, cluster.DepthAll, w.Run.Pass.Depth, "a person has asked")
+}

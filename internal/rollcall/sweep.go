@@ -1,0 +1,87 @@
+package rollcall
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"go.temporal.io/api/common/v1"
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/temporal"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/slipway-eks/slipway/api"
+)
+
+// sweep fails the attempts that no worker is running, and Temporal then offers those watchers again.
+func (c *Caller) sweep(ctx context.Context) {
+	const atOnce, patience = 8, 5 * time.Minute
+	bounded, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	s := &sweep{Caller: c, doubted: c.unhosted}
+	c.unhosted = map[Attempt]bool{}
+	var looking errgroup.Group
+	looking.SetLimit(atOnce)
+	request := &workflowservice.ListWorkflowExecutionsRequest{Query: fmt.Sprintf(`WorkflowType = %q AND ExecutionStatus = "Running"`, api.WorkflowWatchCluster)}
+	var err error
+	for more := true; more; more = len(request.NextPageToken) > 0 {
+		var page *workflowservice.ListWorkflowExecutionsResponse
+		page, err = c.Temporal.ListWorkflow(bounded, request)
+		for _, run := range page.GetExecutions() {
+			looking.Go(func() error { return s.free(bounded, run.GetExecution()) })
+		}
+		request.NextPageToken = page.GetNextPageToken()
+	}
+	if err = errors.Join(err, looking.Wait()); err != nil && ctx.Err() == nil {
+		c.Logger.WarnContext(ctx, "looking for the watchers of dead workers has failed, and is tried again", "error", err)
+	}
+	if s.freed > 0 {
+		c.Logger.InfoContext(ctx, "freed the watchers that no worker was running", "watchers", s.freed)
+	}
+	if err != nil || s.freed > 0 {
+		c.roll.unsettle(time.Now())
+	}
+}
+
+type sweep struct {
+	*Caller
+	doubted map[Attempt]bool
+
+	mu    sync.Mutex
+	freed int
+}
+
+func (s *sweep) free(ctx context.Context, run *common.WorkflowExecution) error {
+	described, err := s.Temporal.DescribeWorkflowExecution(ctx, run.GetWorkflowId(), run.GetRunId())
+	for _, pending := range described.GetPendingActivities() {
+		if pending.GetState() == enums.PENDING_ACTIVITY_STATE_STARTED && s.isLost(pending.GetLastWorkerIdentity(), Attempt{run.GetRunId(), pending.GetAttempt()}) {
+			cause := temporal.NewApplicationErrorWithOptions("its worker does not answer for it", "Handover", temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
+			err = s.Temporal.CompleteActivityByID(ctx, s.Namespace, run.GetWorkflowId(), run.GetRunId(), pending.GetActivityId(), nil, cause)
+		}
+	}
+	if _, ended := errors.AsType[*serviceerror.NotFound](err); ended {
+		return nil
+	}
+	return err
+}
+
+func (s *sweep) isLost(holder string, attempt Attempt) (lost bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case holder != s.Identity:
+		lost = strings.HasPrefix(holder, identityPrefix) && s.roll.mayFree(time.Now(), holder)
+	case !s.Hosted.has(attempt):
+		// The reply that brought it may have been lost with a connection. Or it is just about to begin.
+		lost, s.unhosted[attempt] = s.doubted[attempt], true
+	}
+	if lost {
+		s.freed++
+	}
+	return lost
+}
