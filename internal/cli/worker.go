@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -71,6 +72,7 @@ Slipway's record of your clusters.`,
 		if err := config.Validate(); err != nil {
 			return usageError{err}
 		}
+		defer tuneCollector()()
 		ctx, logger := cmd.Context(), newLogger(cmd.ErrOrStderr(), logFormat.value)
 		metrics, err := worker.NewTemporalMetrics(logger)
 		if err != nil {
@@ -150,4 +152,15 @@ func dataDirectory() (string, error) {
 		return filepath.Join(home, "Library", "Application Support", "slipway"), nil
 	}
 	return filepath.Join(home, ".local", "share", "slipway"), nil
+}
+
+// tuneCollector has a fleet's memory grow by half of what it holds, and not by all of it, unless GOGC is set.
+// The ballast is never touched, so it takes no memory, and keeps a small worker from collecting all the time.
+func tuneCollector() (end func()) {
+	if os.Getenv("GOGC") != "" {
+		return func() {}
+	}
+	ballast := make([]byte, 64<<20)
+	debug.SetGCPercent(50)
+	return func() { runtime.KeepAlive(ballast) }
 }

@@ -1,11 +1,10 @@
 package helm
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"sync"
 
+	"golang.org/x/sync/errgroup"
 	"helm.sh/helm/v3/pkg/release"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -90,19 +89,16 @@ func (w Watched) headOf(headers []header) Head {
 // Undisturbed reports whether head is still the latest revision, and Settled. It
 // looks at the release's Lease too: an operation applies CRDs and runs hooks before it has a record.
 func (w Watched) Undisturbed(ctx context.Context, cluster *kube.Client, head Head) (bool, error) {
-	holder, _, err := cluster.LeaseHolder(ctx, w.id().lease())
-	if err != nil || holder != "" {
-		return false, err
-	}
-	// They are read by name, since a list waits up to 100 ms for the API server's cache to catch up with other writes.
+	var holder string
 	var same, next []header
-	var errNext error
-	var reading sync.WaitGroup
-	reading.Go(func() { next, errNext = w.id().revision(ctx, cluster, head.record.version+1) })
-	same, err = w.id().revision(ctx, cluster, head.record.version)
-	reading.Wait()
+	var reading errgroup.Group
+	reading.Go(func() (err error) { holder, _, err = cluster.LeaseHolder(ctx, w.id().lease()); return err })
+	// The records are read by name, since a list waits up to 100 ms for the API server's cache to catch up with other writes.
+	reading.Go(func() (err error) { same, err = w.id().revision(ctx, cluster, head.record.version); return err })
+	reading.Go(func() (err error) { next, err = w.id().revision(ctx, cluster, head.record.version+1); return err })
+	err := reading.Wait()
 	now := w.headOf(append(same, next...))
-	return now.Standing == Settled && now.Deployed == head.Deployed, cmp.Or(err, errNext)
+	return err == nil && holder == "" && now.Standing == Settled && now.Deployed == head.Deployed, err
 }
 
 // Contents is what a revision puts into the cluster.

@@ -32,7 +32,11 @@ func byName(kind schema.GroupVersionKind, namespace, name string) feed {
 }
 
 // change is one object's new version. The zero value says that any object may have changed unseen.
-type change struct{ name, version string }
+type change struct {
+	name, version string
+	// gone also holds for an object that has only left the feed.
+	gone bool
+}
 
 // follow watches until ctx ends. Each attempt begins with the zero change.
 func (f feed) follow(ctx context.Context, client *kube.Client, logger *slog.Logger, notify func(change)) {
@@ -87,7 +91,7 @@ func (f feed) watch(ctx context.Context, client *kube.Client, version string, no
 			return apierrors.FromObject(event.Object)
 		}
 		if object, ok := event.Object.(metav1.Object); ok {
-			notify(change{name: object.GetName(), version: object.GetResourceVersion()})
+			notify(change{name: object.GetName(), version: object.GetResourceVersion(), gone: event.Type == watch.Deleted})
 		}
 	}
 	return nil

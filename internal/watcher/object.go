@@ -85,11 +85,14 @@ func (o *object) checkOnce(ctx context.Context, s *subject) error {
 	if err != nil {
 		return err
 	}
-	live, err := resource.Get(ctx, o.identity.GetName(), metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		live = nil
-	} else if err != nil {
-		return err
+	var live *unstructured.Unstructured
+	// A create that is mistaken fails by itself, so it can go by the watch alone.
+	if !s.gone.Swap(false) || o.origin != fromManifest || o.patrol.onlyWarns() || !o.revision.settled.Load() {
+		if live, err = resource.Get(ctx, o.identity.GetName(), metav1.GetOptions{}); apierrors.IsNotFound(err) {
+			live = nil
+		} else if err != nil {
+			return err
+		}
 	}
 	ignored := drift.IgnoredOf(o.identity, o.addon.Ignore)
 	if kube.IsWorkload(o.identity) || kube.ProvidesNodes(o.identity) {
@@ -191,7 +194,10 @@ func (o *object) checkExisting(ctx context.Context, s *subject, resource dynamic
 	if err != nil {
 		return err
 	}
-	fix, err := preview(ctx, resource, target, live)
+	previewing, drop := context.WithCancel(ctx)
+	defer drop()
+	s.dropPreview.Store(&drop)
+	fix, err := preview(previewing, resource, target, live)
 	refused := isRefusal(err)
 	if err != nil && !refused {
 		return err

@@ -44,6 +44,9 @@ type subject struct {
 	woken   atomic.Pointer[time.Time]
 	retired atomic.Bool
 	failing atomic.Bool
+	// gone is the watch's last word on it, until a check takes that. dropPreview ends a dry run that this makes pointless.
+	gone        atomic.Bool
+	dropPreview atomic.Pointer[context.CancelFunc]
 
 	// The queue gives a subject to one worker at a time, and the rest is that worker's.
 
@@ -162,6 +165,10 @@ func (p *patrol) open(source feed) *audience {
 			defer p.mu.Unlock()
 			for s := range listeners.subjects {
 				if changed.name == "" || s.name == "" || s.name == changed.name {
+					s.gone.Store(changed.gone)
+					if drop := s.dropPreview.Load(); changed.gone && drop != nil {
+						(*drop)()
+					}
 					p.wake(s)
 				}
 			}

@@ -46,20 +46,24 @@ func NewCostlyQueue[Key comparable](ctx context.Context, c *Cluster, name api.Co
 	return q
 }
 
-// Run returns once the queue has ended and its workers are idle.
+// Run returns once the queue has ended and its workers are idle. A worker exists only while it has a key, since most clusters have none.
 func (q *Queue[Key]) Run(ctx context.Context, workers int, syncKey func(context.Context, Key) error) {
 	var working sync.WaitGroup
-	for range workers {
+	defer working.Wait()
+	for busy := make(chan struct{}, workers); ; {
+		// A key that waits in the queue takes in its repeats.
+		busy <- struct{}{}
+		key, ended := q.Get()
+		if ended {
+			return
+		}
 		working.Go(func() {
-			for key, ended := q.Get(); !ended; key, ended = q.Get() {
-				if ctx.Err() == nil {
-					q.conclude(ctx, key, contain.Call(ctx, func() error { return syncKey(ctx, key) }))
-				}
-				q.Done(key)
+			defer func() { q.Done(key); <-busy }()
+			if ctx.Err() == nil {
+				q.conclude(ctx, key, contain.Call(ctx, func() error { return syncKey(ctx, key) }))
 			}
 		})
 	}
-	working.Wait()
 }
 
 func (q *Queue[Key]) conclude(ctx context.Context, key Key, err error) {

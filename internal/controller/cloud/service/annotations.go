@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // prefix starts the name of every annotation that is read here.
@@ -55,17 +56,18 @@ func (r *reader) text(name string) string {
 
 // shape is what a value must look like, as a pattern and in words.
 type shape struct {
-	pattern *regexp.Regexp
+	pattern func() *regexp.Regexp
 	wanted  string
 }
 
 func shapeOf(pattern, wanted string) shape {
-	return shape{regexp.MustCompile("^(?:" + pattern + ")$"), wanted}
+	// The one for tags takes 8 MB, and most clusters never need it.
+	return shape{sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("^(?:" + pattern + ")$") }), wanted}
 }
 
 func (r *reader) shaped(name string, like shape) string {
 	value := r.text(name)
-	if value != "" && !like.pattern.MatchString(value) {
+	if value != "" && !like.pattern().MatchString(value) {
 		r.invalid(name, value, like.wanted)
 		return ""
 	}
@@ -108,7 +110,7 @@ func (r *reader) list(name string, like shape) []string {
 	for value := range strings.SplitSeq(r.text(name), ",") {
 		switch value = strings.TrimSpace(value); {
 		case value == "":
-		case like.pattern.MatchString(value):
+		case like.pattern().MatchString(value):
 			values = appendOnce(values, value)
 		default:
 			r.invalid(name, value, like.wanted)

@@ -181,7 +181,7 @@ func (r *reader) tags() map[string]string {
 	for _, key := range slices.Sorted(maps.Keys(tags)) {
 		if strings.HasPrefix(strings.ToLower(key), "aws:") || strings.HasPrefix(key, "slipway.dev/") {
 			r.invalid(name, key, `keys that start with neither "aws:" nor "slipway.dev/"`)
-		} else if entry := key + "=" + tags[key]; !tag.pattern.MatchString(entry) {
+		} else if entry := key + "=" + tags[key]; !tag.pattern().MatchString(entry) {
 			r.invalid(name, entry, tag.wanted)
 		}
 	}
