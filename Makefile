@@ -170,3 +170,7 @@ $(TEMPORAL_BIN)/temporal-server:
 
 $(POSTGRES_BIN)/postgres:
 	$(or $(CONDA),$(error Postgres needs micromamba, mamba or conda)) create --yes --quiet --prefix $(abspath $(@D)/..) --override-channels --channel conda-forge postgresql=$(POSTGRES_VERSION)
+
+.PHONY: help
+help: ## this list
+	@sed -n 's/^\([a-z-]*\):.* ## /\1: /p' Makefile
