@@ -33,7 +33,7 @@ func (a *Activities) Glance(ctx context.Context, look Look) (found lifecycle.Gla
 	if len(look.Steps) == 0 {
 		found.Sightings, err = steps.Sight(ctx, a.Deployer, look.Stored)
 	} else {
-		found.Comparison, err = steps.Glance(ctx, a.Deployer, look.Stored, look.Steps)
+		found.Changes, err = steps.Glance(ctx, a.Deployer, look.Stored, look.Steps)
 	}
 	return found, err
 }

@@ -33,7 +33,7 @@ type Status struct {
 	// SleepsAt and WakesAt are the next times of its schedule.
 	SleepsAt time.Time `json:"sleepsAt,omitzero"`
 	WakesAt  time.Time `json:"wakesAt,omitzero"`
-	// DriftEvents is empty unless the spec has drift.events.
+	// DriftEvents is empty unless the spec has drift.events, and during a pause or a sleep.
 	DriftEvents DriftEvents `json:"driftEvents,omitempty"`
 	// Support is that of Version in EKS, as of the last request or check.
 	Support *Support `json:"support,omitempty"`

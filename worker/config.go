@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"time"
 
 	"sigs.k8s.io/yaml"
@@ -112,6 +113,9 @@ func LoadPlannerConfig(path string) (Config, error) {
 	return loadConfig(path, func(config *Config) { config.Notifications, config.Cloud = nil, DefaultConfig().Cloud })
 }
 
+// misplacedURL finds a webhook's secret in the name of an unknown field, where a missing space puts it.
+var misplacedURL = regexp.MustCompile(`url:[^\s"]+`)
+
 func loadConfig(path string, adjust func(*Config)) (Config, error) {
 	config := DefaultConfig()
 	if path == "" {
@@ -126,7 +130,7 @@ func loadConfig(path string, adjust func(*Config)) (Config, error) {
 		err = config.Validate()
 	}
 	if err != nil {
-		return Config{}, api.Invalid(api.Problem{File: path, Message: err.Error()})
+		return Config{}, api.Invalid(api.Problem{File: path, Message: misplacedURL.ReplaceAllString(err.Error(), "url:")})
 	}
 	return config, nil
 }

@@ -59,6 +59,8 @@ func RunWithMetrics(ctx context.Context, temporal client.Client, namespace strin
 
 	fatal := make(chan error, 2)
 	resetGuard := activities.NewResetGuard(temporal)
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	watching := &activities.Watchers{
 		Temporal: temporal, Deployer: deployer, LeaseDuration: time.Duration(config.Timeouts.Lease), Logger: logger, Observe: metrics.drift,
 		Controllers: suite.Suite{Connect: durably(temporal, gate.Connections.Cloud), Allowed: config.Controllers, CheckInterval: time.Duration(config.CheckInterval)}.Run,
@@ -107,9 +109,9 @@ func RunWithMetrics(ctx context.Context, temporal client.Client, namespace strin
 
 	var stopping sync.WaitGroup
 	defer stopping.Wait()
-	calling, leave := context.WithCancel(ctx)
-	defer leave()
-	stopping.Go(func() { roll.Run(calling) })
+	defer stop()
+	stopping.Go(func() { roll.Run(ctx) })
+	stopping.Go(func() { <-ctx.Done(); watching.Events.Wait() })
 	for _, running := range []worker.Worker{steps, watchers} {
 		if err := running.Start(); err != nil {
 			return fmt.Errorf("starting the worker: %w", err)

@@ -1,7 +1,10 @@
 package admission
 
 import (
+	"encoding/json"
 	"strings"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/cluster"
@@ -36,9 +39,20 @@ func addonChanges(before cluster.Addons, next cluster.Stored) (changes []api.Cha
 			add(api.ChangeCreate, is.Name, strings.TrimSpace(is.Chart().Name+" "+is.Version()))
 		case was.Version() != is.Version():
 			add(api.ChangeUpdate, is.Name, "chart "+is.Version()+" in place of "+was.Version())
+		case !cluster.SameJSON(was.Config.Values, is.Config.Values):
+			// Admission has seen to it that both are objects.
+			patch, _ := jsonpatch.CreateMergePatch(objectOr(was.Config.Values), objectOr(is.Config.Values))
+			add(api.ChangeUpdate, is.Name, "new values: "+cluster.Abridge(string(patch), 1000))
 		case !cluster.SameJSON(was, is):
 			add(api.ChangeUpdate, is.Name, "new settings")
 		}
 	}
 	return changes
+}
+
+func objectOr(values json.RawMessage) []byte {
+	if len(values) == 0 {
+		return []byte("{}")
+	}
+	return values
 }

@@ -67,7 +67,7 @@ func (s *specFiles) read() (specs []api.Spec, warnings []api.Problem, err error)
 // names has a folder's files in its place. What starts with a dot or an underscore is left out there.
 func (s *specFiles) names() (names []string, err error) {
 	for _, path := range s.paths {
-		if info, err := os.Stat(path); path == "-" || err != nil || !info.IsDir() {
+		if path == "-" || !isFolder(path) {
 			names = append(names, fileLabel(path))
 			continue
 		}
@@ -76,6 +76,8 @@ func (s *specFiles) names() (names []string, err error) {
 			switch hidden := name != "." && strings.ContainsAny(filepath.Base(name)[:1], "._"); {
 			case hidden && entry.IsDir():
 				return fs.SkipDir
+			case err == nil && !hidden && entry.Type() == fs.ModeSymlink && isFolder(filepath.Join(path, name)):
+				return fmt.Errorf("%s is a link to a folder, so give that its own -f, and start the link's name with an underscore", name)
 			case err == nil && !hidden && !entry.IsDir() && spec.IsSpecFile(name):
 				names = append(names, filepath.Join(path, name))
 			}
@@ -89,6 +91,11 @@ func (s *specFiles) names() (names []string, err error) {
 		}
 	}
 	return names, nil
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 func builtInAddons() ([]string, error) {

@@ -38,6 +38,9 @@ A folder's plan also names the clusters that have no file.`,
 	out := cmd.Flags().String("out", "", "save the plan in `FILE`, for \"slipway apply --plan\"")
 	exitCode := cmd.Flags().Bool("exit-code", false, "exit with 3 if there are changes")
 	cmd.RunE = func(*cobra.Command, []string) error {
+		if err := discardSavedPlan(*out); err != nil {
+			return err
+		}
 		requests, err := input.requests()
 		if err != nil {
 			return err

@@ -44,6 +44,16 @@ func savePlans(path string, proposals []proposal) error {
 	return nil
 }
 
+// discardSavedPlan keeps an earlier plan from being applied in place of one that fails. Any other file stays.
+func discardSavedPlan(path string) error {
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		if _, err := readPlans(path); err == nil {
+			return os.Remove(path)
+		}
+	}
+	return nil
+}
+
 func readPlans(path string) (saved savedPlans, err error) {
 	data, err := os.ReadFile(path)
 	if err == nil {

@@ -3,6 +3,8 @@ package cluster
 import (
 	"cmp"
 	"slices"
+
+	"github.com/slipway-eks/slipway/api"
 )
 
 // EventFeedName is that of the rule and the queue which bring CloudTrail's events. The clusters of an account and region share them.
@@ -48,10 +50,20 @@ func (s Sightings) Marks() (marks []Mark) {
 	return slices.Compact(marks)
 }
 
-// StepsFor lists those that read any of the marks.
-func (s Sightings) StepsFor(marks []Mark) (steps []StepName) {
+// AuthorsOf lists those in a hint who have written to what the step reads.
+func (s Sighting) AuthorsOf(hint Hint) (authors []string) {
+	for _, write := range hint {
+		if slices.Contains(s.Marks, write.Mark) && !slices.Contains(authors, write.By) {
+			authors = append(authors, write.By)
+		}
+	}
+	return authors
+}
+
+// StepsFor lists those that a hint concerns.
+func (s Sightings) StepsFor(hint Hint) (steps []StepName) {
 	for _, sighting := range s {
-		if slices.ContainsFunc(sighting.Marks, func(mark Mark) bool { return slices.Contains(marks, mark) }) {
+		if len(sighting.AuthorsOf(hint)) > 0 {
 			steps = append(steps, sighting.Step)
 		}
 	}
@@ -68,18 +80,31 @@ type Interest struct {
 	Marks   []Mark `json:"marks,omitempty"`
 }
 
-// Hint says that someone else has written to some of a cluster's resources. It proves nothing.
-type Hint struct {
-	Marks []Mark   `json:"marks,omitempty"`
-	By    []string `json:"by,omitempty"`
+// Write is someone else's, to one resource.
+type Write struct {
+	Mark Mark   `json:"mark"`
+	By   string `json:"by"`
 }
 
-// With merges two. Beyond a few, further authors would say nothing.
-func (h Hint) With(more Hint) Hint {
+// Hint is the writes that a cluster has yet to look into, oldest first. It proves nothing.
+type Hint []Write
+
+// With merges two, and keeps each mark's latest few authors.
+func (h Hint) With(more Hint) (merged Hint) {
 	const mostAuthors = 3
-	marks, by := slices.Concat(h.Marks, more.Marks), slices.Concat(h.By, more.By)
-	slices.Sort(marks)
-	slices.Sort(by)
-	by = slices.Compact(by)
-	return Hint{Marks: slices.Compact(marks), By: by[:min(len(by), mostAuthors)]}
+	authors := map[Mark]int{}
+	for _, write := range slices.Backward(slices.Concat(h, more)) {
+		if !slices.Contains(merged, write) && authors[write.Mark] < mostAuthors {
+			merged = append(merged, write)
+			authors[write.Mark]++
+		}
+	}
+	slices.Reverse(merged)
+	return merged
+}
+
+// StepChange is a difference, and the step that has found it.
+type StepChange struct {
+	api.Change
+	Step StepName `json:"step"`
 }

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"cmp"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -19,11 +20,11 @@ func listening(t *testing.T) *world {
 }
 
 func hintOf(mark cluster.Mark) Hinted {
-	return Hinted{cluster.Hint{Marks: []cluster.Mark{mark}, By: []string{"ana"}}}
+	return Hinted{cluster.Hint{{Mark: mark, By: "ana"}}}
 }
 
 func TestAHintIsOnlyAReasonToLook(t *testing.T) {
-	missing := cluster.Comparison{Changes: []api.Change{{Action: api.ChangeCreate, Kind: "route table", Name: "public"}}}
+	missing := []cluster.StepChange{{Change: api.Change{Action: api.ChangeCreate, Kind: "route table", Name: "public"}, Step: "routes"}}
 	for name, row := range map[string]struct {
 		meanwhile func(*world)
 		found     Glanced
@@ -31,10 +32,10 @@ func TestAHintIsOnlyAReasonToLook(t *testing.T) {
 		by        string
 	}{
 		"nothing differs":                 {func(*world) {}, Glanced{}, nil, ""},
-		"drift":                           {func(*world) {}, Glanced{Comparison: missing}, []Stage{StageConverge}, "ana"},
-		"drift, to warn of":               {func(w *world) { w.Desired.Record.Spec.Drift.Mode = api.DriftWarn }, Glanced{Comparison: missing}, nil, "ana"},
+		"drift":                           {func(*world) {}, Glanced{Changes: missing}, []Stage{StageConverge}, "ana"},
+		"drift, to warn of":               {func(w *world) { w.Desired.Record.Spec.Drift.Mode = api.DriftWarn }, Glanced{Changes: missing}, nil, "ana"},
 		"a failure":                       {func(*world) {}, Glanced{Failure: api.Errorf(api.Conflict, "no")}, []Stage{StageCheck}, ""},
-		"what a new spec has yet to make": {func(w *world) { w.send(w.request(wish{Install: "a"})); w.finish(1, nil) }, Glanced{Comparison: missing}, []Stage{StageConverge, StageUnwatch}, ""},
+		"what a new spec has yet to make": {func(w *world) { w.send(w.request(wish{Install: "a"})); w.finish(1, nil) }, Glanced{Changes: missing}, []Stage{StageConverge, StageUnwatch}, ""},
 	} {
 		w := listening(t)
 		w.send(hintOf("ec2:other"))
@@ -74,6 +75,7 @@ func TestTimedChecksReadLessOfAWSWhileEventsArrive(t *testing.T) {
 		}
 		return counts
 	}
+	require.Equal(t, map[cluster.Depth]int{cluster.DepthAll: 1}, depths(1), "no event could find what the pass had just made")
 	require.Equal(t, map[cluster.Depth]int{cluster.DepthNone: 47, cluster.DepthAll: 1}, depths(48))
 	require.Equal(t, api.EventsArriving, w.Status().DriftEvents)
 
@@ -85,4 +87,18 @@ func TestTimedChecksReadLessOfAWSWhileEventsArrive(t *testing.T) {
 
 	w.send(Reconciled{})
 	require.Equal(t, cluster.DepthAll, w.Run.Pass.Depth, "a person has asked")
+}
+
+func TestAHintDuringAPassIsLookedIntoAndNamesOnlyItsAuthor(t *testing.T) {
+	w := listening(t)
+	w.send(w.request(wish{Install: "a"}))
+	w.finish(0, nil)
+	w.send(Hinted{cluster.Hint{{Mark: "ec2:rtb", By: "ana"}, {Mark: "iam:node", By: "bystander"}}})
+	for w.Run.Pass != nil {
+		w.finish(0, nil)
+	}
+	at := slices.IndexFunc(w.tasks, func(waiting task) bool { _, is := waiting.Effect.(Glance); return is })
+	require.Equal(t, Glance{Steps: []cluster.StepName{"routes", "role"}}, w.tasks[at].Effect, "new sightings would lack a table that was deleted")
+	w.send(Glanced{Changes: []cluster.StepChange{{Step: "routes"}}})
+	require.Equal(t, "ana", w.Drift[0].By)
 }

@@ -27,8 +27,8 @@ func (m *machine) nextDepth() cluster.Depth {
 		depth, every = cluster.DepthNone, deepEveryWithEvents
 	}
 	// Only a deep check can say that what is wrong is over.
-	if m.ShallowChecks++; !m.timed || m.Failure != nil || len(m.Drift) > 0 || m.ShallowChecks >= every {
-		depth, m.ShallowChecks = cluster.DepthAll, 0
+	if m.ShallowChecks++; !m.timed || m.DeepCheckDue || m.Failure != nil || len(m.Drift) > 0 || m.ShallowChecks >= every {
+		depth, m.ShallowChecks, m.DeepCheckDue = cluster.DepthAll, 0, false
 	}
 	return depth
 }
@@ -95,23 +95,22 @@ func (s *State) NoteFindings(findings []api.Finding) *api.Error {
 
 // NoteDrift returns the differences that are news, so that each is reported once, however many checks find it.
 func (s *State) NoteDrift(changes []api.Change) (news []api.Event) {
-	drift := driftEvents(changes)
-	for i, event := range drift {
+	var drift []api.Event
+	for _, change := range changes[:min(len(changes), maxDrift)] {
+		event := driftEvent(change)
 		if known := slices.IndexFunc(s.Drift, sameDrift(event)); known >= 0 {
-			drift[i] = s.Drift[known] // It may name an author.
+			event = s.Drift[known] // It may name an author.
 		} else {
 			news = append(news, event)
 		}
+		drift = append(drift, event)
 	}
 	s.Drift = drift
 	return news
 }
 
-func driftEvents(changes []api.Change) (events []api.Event) {
-	for _, change := range changes[:min(len(changes), maxDrift)] {
-		events = append(events, api.Event{Reason: api.EventDriftDetected, Object: change.Kind + " " + change.Name, Message: cluster.Abridge(describeDrift(change), maxEventBytes)})
-	}
-	return events
+func driftEvent(change api.Change) api.Event {
+	return api.Event{Reason: api.EventDriftDetected, Object: change.Kind + " " + change.Name, Message: cluster.Abridge(describeDrift(change), maxEventBytes)}
 }
 
 func sameDrift(event api.Event) func(api.Event) bool {

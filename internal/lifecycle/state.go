@@ -77,6 +77,8 @@ type State struct {
 	Controllers []api.ControllerStatus `json:"controllers,omitempty"`
 	// ShallowChecks counts those since the last that read all of AWS.
 	ShallowChecks int `json:"shallowChecks,omitempty"`
+	// DeepCheckDue says that an event may have been missed.
+	DeepCheckDue bool `json:"deepCheckDue,omitempty"`
 	// Drift is what the last check found.
 	Drift     []api.Event `json:"drift,omitempty"`
 	Listening Listening   `json:"listening,omitzero"`

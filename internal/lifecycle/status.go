@@ -69,7 +69,7 @@ func (s *State) Status() api.Status {
 		}
 	}
 	status.NodeImages, status.SleepsAt, status.WakesAt = slices.Clone(s.Images), s.Clock.SleepsAt, s.Clock.WakesAt
-	if s.listens() {
+	if s.listens() && !s.Paused && s.Rest == cluster.Awake {
 		status.DriftEvents = cmp.Or(s.Listening.Hearing, api.EventsAwaited)
 	}
 	status.Addons, status.Controllers, status.Connection = s.addons(), s.controllers(status.Version), s.connection()

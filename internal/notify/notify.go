@@ -95,7 +95,8 @@ func (ts Targets) Route(reason api.NotificationReason, labels []api.Labels) (nam
 func readTrimmed(field, path string) (string, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", field, err)
+		// The path is left out, since it may be the secret itself by mistake.
+		return "", fmt.Errorf("%s cannot be read: %w", field, errors.Unwrap(err))
 	}
 	return strings.TrimSpace(strings.TrimPrefix(string(data), "\uFEFF")), nil
 }

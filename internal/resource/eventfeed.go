@@ -40,7 +40,9 @@ func writePattern() eventPattern {
 	}
 	return eventPattern{
 		Source:     []string{"aws.ec2", "aws.eks", "aws.events", "aws.iam", "aws.logs", "aws.route53", "aws.sqs"},
-		DetailType: []string{"AWS API Call via CloudTrail"}, Detail: map[string][]map[string]string{"eventName": verbs},
+		DetailType: []string{"AWS API Call via CloudTrail"},
+		// With data events, each deletion of one of the queue's own messages would make another.
+		Detail: map[string][]map[string]string{"eventName": verbs, "eventCategory": {{"prefix": "Management"}}},
 	}
 }
 

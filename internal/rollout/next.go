@@ -185,15 +185,18 @@ func (s *State) advanceUndo(now time.Time) bool {
 		}
 	}
 	s.admit(api.MemberUndoing, now)
+	// One that is held up, such as by its sleep, must not keep the earlier waves on a bad change.
+	isNext := func(member *Member) bool { return member.Message == "" || s.Wave == 0 }
 	switch stuck := s.those(api.MemberStuck); {
-	case len(s.those(api.MemberWaiting, api.MemberUndoing)) > 0:
+	case len(s.those(api.MemberUndoing)) > 0 || slices.ContainsFunc(s.those(api.MemberWaiting), isNext):
 		return false
 	case s.Wave > 0:
 		s.Wave--
 	case len(stuck) > 0:
 		s.halt(now, fmt.Sprintf("%d of the members could not be undone. %s: %s", len(stuck), stuck[0].Name, stuck[0].Message))
 	default:
-		s.end(now, api.RolloutUndone, s.Message)
+		tally := fmt.Sprintf("%d went back, and %d kept the change", len(s.those(api.MemberUndone)), len(s.those(api.MemberKept)))
+		s.end(now, api.RolloutUndone, strings.TrimPrefix(s.Message+"; "+tally, "; "))
 	}
 	return true
 }

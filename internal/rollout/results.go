@@ -66,12 +66,26 @@ func (s *State) note(now time.Time, member *Member, verb Verb, result Result) {
 		// A pause does not count towards the timeout.
 		member.Since, member.LookAt = now, now.Add(slowestLook)
 		member.say(result.Message)
+	case result.Outcome == HeldUp && verb == Watch:
+		member.LookAt = now.Add(pauseAfter(now.Sub(member.Since)))
+		member.say(result.Message)
+		s.Waves[member.Wave].rest(now, member.LookAt)
 	case verb != Look && member.State != api.MemberSoaking && now.Sub(cmp.Or(member.Since, now)) > s.timeout():
 		s.fail(now, member, strings.TrimSuffix(fmt.Sprintf("it was not Ready within %s: %s", s.timeout(), result.Message), ": "))
 	default:
 		member.Since = cmp.Or(member.Since, now)
 		member.LookAt = now.Add(pauseAfter(now.Sub(member.Since)))
 		member.say(result.Message)
+	}
+}
+
+// rest lengthens a soak by a time in which a member runs nothing, however many do so at once.
+func (w *Wave) rest(from, until time.Time) {
+	if from.Before(w.RestsUntil) {
+		from = w.RestsUntil
+	}
+	if from.Before(w.SoakUntil) && from.Before(until) {
+		w.SoakUntil, w.RestsUntil = w.SoakUntil.Add(until.Sub(from)), until
 	}
 }
 

@@ -295,3 +295,41 @@ func TestAnyOrderOfTwoRollouts(t *testing.T) {
 	}
 	assert.Subset(t, endings, []api.RolloutPhase{api.RolloutDone, api.RolloutUndone})
 }
+
+func TestUndoKeepsWhatSomeoneChangedBeforeAResume(t *testing.T) {
+	s := newStage(t)
+	s.With("dev-1", func(c *rollouttest.Cluster) { c.Bad = true })
+	state := s.start(twoWaves("a"))
+	s.pass(5*time.Minute, state)
+	s.With("dev-1", func(c *rollouttest.Cluster) {
+		c.Bad = false
+		mended := c.Desired.Record.Spec
+		mended.Labels = api.Labels{"mended": "yes"}
+		c.Change(mended, "")
+	})
+	s.signal(state, api.SignalResume, 0)
+	s.pass(5*time.Minute, state)
+	s.signal(state, api.SignalUndo, 0)
+	s.pass(5*time.Minute, state)
+	assert.Equal(t, "Undone: Kept Undone Pending Pending Pending", states(state))
+	assert.Equal(t, "1 went back, and 1 kept the change", state.Message)
+}
+
+func TestSleepIsNoSoakAndHoldsNoUndoUp(t *testing.T) {
+	s := newStage(t)
+	state := s.start(twoWaves("a"))
+	rest := func(name string, phase api.Phase) { s.With(name, func(c *rollouttest.Cluster) { c.Phase = phase }) }
+	s.pass(5*time.Minute, state)
+	rest("dev-1", api.PhaseSleeping)
+	s.pass(2*time.Hour, state)
+	rest("dev-1", api.PhaseReady)
+	s.pass(5*time.Minute, state)
+	assert.Equal(t, []string{"dev-1", "dev-2"}, s.changed())
+	s.pass(30*time.Minute, state)
+	require.Equal(t, api.RolloutDone, state.Phase())
+
+	rest("prod-1", api.PhaseSleeping)
+	s.signal(state, api.SignalUndo, 0)
+	s.pass(10*time.Minute, state)
+	assert.Equal(t, "Undoing: Undone Undone Waiting Undone Undone", states(state))
+}

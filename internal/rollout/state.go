@@ -39,6 +39,8 @@ type Wave struct {
 	Asked     bool       `json:"asked,omitempty"`
 	Approved  bool       `json:"approved,omitempty"`
 	SoakUntil time.Time  `json:"soakUntil,omitzero"`
+	// RestsUntil is how far the soak has been lengthened for members that were asleep or paused.
+	RestsUntil time.Time `json:"restsUntil,omitzero"`
 }
 
 // Member is one cluster.

@@ -77,7 +77,7 @@ func (t *turn) do(ctx context.Context, verb Verb) (result Result, err error) {
 	}
 	if !t.Undoing || verb == Change {
 		result.Before, result.Generation = t.changed()
-	} else if moved := t.movedOn(t.member.Generation); moved != "" {
+	} else if moved := t.movedOn(t.member.Before); moved != "" {
 		return Result{Outcome: Moved, Message: moved}, nil
 	}
 	// A request whose reply was lost is under way, whatever has come in the way since.
@@ -113,7 +113,11 @@ func (t *turn) changed() (before, latest int64) {
 func (t *turn) movedOn(after int64) string {
 	for generation := t.stored.Desired.Generation; generation > after; generation-- {
 		if entry, _ := t.stored.History.Find(generation); !t.isOurs(entry) {
-			return fmt.Sprintf("%s has changed it meanwhile, in generation %d", cmp.Or(entry.By.String(), "someone"), generation)
+			who := cmp.Or(entry.By.String(), "someone")
+			if entry.Rollout != "" {
+				who = "the rollout " + entry.Rollout
+			}
+			return fmt.Sprintf("%s has changed it meanwhile, in generation %d", who, generation)
 		}
 	}
 	return ""

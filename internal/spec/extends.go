@@ -90,10 +90,16 @@ func (l *library) resolve(file *source, root *node) *node {
 		return nil
 	}
 	var merged *node
+	var m merger
 	for _, base := range bases {
-		merged = merge(merged, base.roots[0].without(keyExtends))
+		merged = m.merge(merged, base.roots[0].without(keyExtends))
 	}
-	return merge(merged, root.without(keyExtends))
+	merged = m.merge(merged, root.without(keyExtends))
+	// Passing over it would leave an empty list, which turns all of a field's defaults off.
+	for _, item := range m.missed {
+		l.fail(item.line, keyRemove, "no base has %.80q. To drop a default, list the items that are to stay", item.identity())
+	}
+	return merged
 }
 
 // gather lists each base once, after its own. A base that two others share thus does not undo what the first of them has changed.

@@ -8,21 +8,24 @@ import (
 // keyRemove marks a named item that is to go. A null cannot stand for one.
 const keyRemove = "remove"
 
+// merger notes the removals that have found nothing, and the keys that have no value.
+type merger struct{ missed, bare []*node }
+
 // merge lays one tree over another, and changes neither. base may be nil. Maps merge, lists of named items merge by name, and null
 // removes. What is wrong in either, such as a key that is set twice, stays for the decoder to report.
-func merge(base, over *node) *node {
+func (m *merger) merge(base, over *node) *node {
 	switch {
 	case over.kind == mapNode:
-		return mergeMaps(base, over, false)
+		return m.mergeMaps(base, over, false)
 	case isNamedList(over):
-		return mergeNamed(base, over)
+		return m.mergeNamed(base, over)
 	default:
 		return over
 	}
 }
 
 // mergeMaps treats a chart's values as Helm does: a list is replaced whole, and a null that finds nothing to remove is for the chart's default.
-func mergeMaps(base, over *node, values bool) *node {
+func (m *merger) mergeMaps(base, over *node, values bool) *node {
 	merged := &node{kind: mapNode, line: over.line}
 	if base != nil && base.kind == mapNode {
 		merged.entries = slices.Clone(base.entries)
@@ -38,15 +41,18 @@ func mergeMaps(base, over *node, values bool) *node {
 			under = merged.entries[at].value
 		}
 		switch value := pair.value; {
+		case value.bare && !values:
+			m.bare = append(m.bare, pair.key)
+			continue
 		case value.kind == nullNode && at >= 0:
 			merged.entries = slices.Delete(merged.entries, at, at+1)
 			continue
 		case value.kind == nullNode && !values:
 			continue
 		case value.kind == mapNode && (values || key == "values"):
-			pair.value = mergeMaps(under, value, true)
+			pair.value = m.mergeMaps(under, value, true)
 		case !values && key != "manifests":
-			pair.value = merge(under, value)
+			pair.value = m.merge(under, value)
 		}
 		if at >= 0 {
 			merged.entries[at] = pair
@@ -70,7 +76,7 @@ func (n *node) identity() string {
 	return identity
 }
 
-func mergeNamed(base, over *node) *node {
+func (m *merger) mergeNamed(base, over *node) *node {
 	merged := &node{kind: listNode, line: over.line}
 	if isNamedList(base) {
 		merged.items = slices.Clone(base.items)
@@ -82,11 +88,13 @@ func mergeNamed(base, over *node) *node {
 		case item.has(keyRemove) && strings.EqualFold(item.get(keyRemove).text, "true"):
 			if at >= 0 {
 				merged.items = slices.Delete(merged.items, at, at+1)
+			} else {
+				m.missed = append(m.missed, item)
 			}
 		case at >= 0 && !seen[item.identity()]:
-			merged.items[at] = merge(merged.items[at], item)
+			merged.items[at] = m.merge(merged.items[at], item)
 		default:
-			merged.items = append(merged.items, merge(nil, item))
+			merged.items = append(merged.items, m.merge(nil, item))
 		}
 		seen[item.identity()] = true
 	}

@@ -26,7 +26,9 @@ type node struct {
 	// text is a scalar as it was written, so that 1.30 keeps its zero.
 	text string
 	// quoted marks a scalar that is a string whatever it looks like.
-	quoted  bool
+	quoted bool
+	// bare marks a null that is not written, as is left when all under a key is commented out.
+	bare    bool
 	items   []*node
 	entries []entry
 }

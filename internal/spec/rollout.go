@@ -106,7 +106,12 @@ func (d *decoder) patch(path string, n *node) json.RawMessage {
 		d.fail(child(path, "name"), n.get("name").line, "cannot be patched")
 	}
 	before := len(d.problems)
-	if d.decode(path, merge(nil, n), reflect.ValueOf(new(api.Spec)).Elem()); len(d.problems) > before {
+	var m merger
+	d.decode(path, m.merge(nil, n), reflect.ValueOf(new(api.Spec)).Elem())
+	for _, key := range m.bare {
+		d.fail(path, key.line, "%.80q has no value: write null to remove it from every member", key.text)
+	}
+	if len(d.problems) > before {
 		return json.RawMessage("{}")
 	}
 	return d.asWritten(path, n)
@@ -154,7 +159,7 @@ func Patch(spec api.Spec, patch json.RawMessage) (patched api.Spec, _ error) {
 		if err != nil {
 			return patched, err
 		}
-		merged = merge(merged, root)
+		merged = new(merger).merge(merged, root)
 	}
 	d := newDecoder()
 	d.decode("", merged, reflect.ValueOf(&patched).Elem())

@@ -91,6 +91,8 @@ func (e *expander) expand(source *yaml.Node, depth int) *node {
 		}
 	case tag != "!!null":
 		n.kind, n.text, n.quoted = scalarNode, source.Value, tag == "!!str" && source.Style != 0
+	default:
+		n.bare = source.Value == ""
 	}
 	return n
 }

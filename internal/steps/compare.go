@@ -73,6 +73,8 @@ type walk struct {
 	depth   cluster.Depth
 	// only, unless it is nil, has the steps to take.
 	only []cluster.StepName
+	// finders has the step that found each change.
+	finders []cluster.StepName
 	// sightings, unless it is nil, gathers what each step reads.
 	sightings *cluster.Sightings
 	// failed holds the subjects of this blueprint that have their finding. A second failure mostly follows from the first.
@@ -127,6 +129,9 @@ func (w *walk) take(ctx context.Context, b *blueprint.Blueprint, step blueprint.
 	}
 	job := w.job.Next(step.Cluster, b.Found)
 	value, err := Do(w.sighting(ctx, step), job, step.Action, params)
+	for len(w.finders) < len(w.job.Planned()) {
+		w.finders = append(w.finders, nameOf(step))
+	}
 	for _, warning := range job.Warnings {
 		w.find(step.Subject, api.FindingWarning, warning)
 	}

@@ -28,12 +28,17 @@ func Sight(ctx context.Context, deployer incluster.Deployer, stored cluster.Stor
 	return slices.DeleteFunc(append(sightings, records), func(sighting cluster.Sighting) bool { return len(sighting.Marks) == 0 }), nil
 }
 
-// Glance is [Compare] for a few of those steps.
-func Glance(ctx context.Context, deployer incluster.Deployer, stored cluster.Stored, only []cluster.StepName) (cluster.Comparison, error) {
+// Glance is [Compare] for a few of those steps. Its error may be a fault of the cluster's.
+func Glance(ctx context.Context, deployer incluster.Deployer, stored cluster.Stored, only []cluster.StepName) (changes []cluster.StepChange, err error) {
 	w := inAWS(deployer, stored)
 	w.only = only
-	_, err := w.throughAll(ctx, stored)
-	return w.Comparison, err
+	if _, err = w.throughAll(ctx, stored); err == nil && w.Fault != nil {
+		err = w.Fault
+	}
+	for i, step := range w.finders {
+		changes = append(changes, cluster.StepChange{Change: w.Changes[i], Step: step})
+	}
+	return changes, err
 }
 
 func inAWS(deployer incluster.Deployer, stored cluster.Stored) *walk {

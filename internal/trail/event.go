@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"time"
 
 	awscloud "github.com/slipway-eks/slipway/internal/cloud/aws"
 	"github.com/slipway-eks/slipway/internal/cluster"
@@ -14,9 +15,10 @@ import (
 type event struct {
 	place
 	// global says that it concerns the clusters of every region.
-	global bool
-	marks  []cluster.Mark
-	by     string
+	global   bool
+	marks    []cluster.Mark
+	by       string
+	received time.Time
 }
 
 // parse reports false for a call that has failed, for one of Slipway's own, and for what is no event of CloudTrail's.
@@ -36,7 +38,7 @@ func parse(at place, body string) (_ event, foreign bool) {
 	}
 	service, _, _ := strings.Cut(call.EventSource, ".")
 	return event{
-		place: at, global: service == "iam" || service == "route53",
+		place: at, received: time.Now(), global: service == "iam" || service == "route53",
 		marks: awscloud.MarksOfEvent(service, call.RequestParameters), by: cmp.Or(call.UserIdentity.ARN, call.UserIdentity.InvokedBy, "unknown"),
 	}, true
 }

@@ -13,7 +13,9 @@ import (
 const (
 	// indexLifetime bounds the listings of the clusters in a busy account.
 	indexLifetime = 30 * time.Second
-	mostUnmatched = 1000
+	// An event may concern a resource that is newer than the index, so some that match nothing are tried again for a while.
+	mostUnmatched     = 1000
+	unmatchedPatience = 2 * time.Minute
 	// A cluster's first hint waits only for the calls that belong to it. Those of a storm wait ever longer, since each is history.
 	firstGathering   = 250 * time.Millisecond
 	longestGathering = time.Minute
@@ -32,15 +34,15 @@ type router struct {
 	audience Audience
 	logger   *slog.Logger
 
-	matching sync.Mutex
-	index    map[key][]interested
-	indexed  time.Time
-	// unmatched may concern a resource that is newer than the index.
+	matching  sync.Mutex
+	index     map[key][]interested
+	indexed   time.Time
 	unmatched []event
 
 	telling sync.Mutex
 	// pending has an entry for each cluster whose hints are being gathered.
-	pending map[string]cluster.Hint
+	pending    map[string]cluster.Hint
+	delivering sync.WaitGroup
 }
 
 type key struct {
@@ -54,19 +56,21 @@ func newRouter(audience Audience, logger *slog.Logger) *router {
 	return &router{audience: audience, logger: logger, pending: map[string]cluster.Hint{}}
 }
 
-// route is also to be called without events, now and then. The hints are sent for as long as ctx lasts.
+// route is also to be called without events, now and then. The hints are gathered for as long as ctx lasts.
 func (r *router) route(ctx context.Context, events []event) error {
 	r.matching.Lock()
 	defer r.matching.Unlock()
-	renewed := len(events)+len(r.unmatched) > 0 && time.Since(r.indexed) > indexLifetime
-	if renewed {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if len(events)+len(r.unmatched) > 0 && time.Since(r.indexed) > indexLifetime {
 		if err := r.renew(ctx); err != nil {
 			return err
 		}
 		events, r.unmatched = append(r.unmatched, events...), nil
 	}
 	for _, each := range events {
-		if !r.match(ctx, each) && !renewed && len(r.unmatched) < mostUnmatched {
+		if !r.match(ctx, each) && time.Since(each.received) < unmatchedPatience && len(r.unmatched) < mostUnmatched {
 			r.unmatched = append(r.unmatched, each)
 		}
 	}
@@ -94,7 +98,7 @@ func (r *router) match(ctx context.Context, e event) (matched bool) {
 		for _, who := range r.index[key{e.account, mark}] {
 			if e.global || who.region == e.region {
 				matched = true
-				r.add(ctx, who.name, cluster.Hint{Marks: []cluster.Mark{mark}, By: []string{e.by}})
+				r.add(ctx, who.name, cluster.Hint{{Mark: mark, By: e.by}})
 			}
 		}
 	}
@@ -106,19 +110,20 @@ func (r *router) add(ctx context.Context, name string, hint cluster.Hint) {
 	defer r.telling.Unlock()
 	earlier, gathering := r.pending[name]
 	if r.pending[name] = earlier.With(hint); !gathering {
-		go r.deliver(ctx, name)
+		r.delivering.Go(func() { r.deliver(ctx, name) })
 	}
 }
 
-// deliver ends after a pause in which nothing has come.
+// deliver ends after a pause in which nothing has come. What it holds when ctx ends goes at once, since its messages are deleted.
 func (r *router) deliver(ctx context.Context, name string) {
-	for pause := firstGathering; kube.Sleep(ctx, pause) == nil; pause = min(4*pause, longestGathering) {
+	for pause := firstGathering; ; pause = min(4*pause, longestGathering) {
+		ending := kube.Sleep(ctx, pause) != nil
 		hint := r.take(name)
-		if len(hint.Marks) == 0 {
+		if len(hint) == 0 {
 			return
 		}
-		bounded, cancel := context.WithTimeout(ctx, callPatience)
-		if err := r.audience.Tell(bounded, name, hint); err != nil {
+		bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), callPatience)
+		if err := r.audience.Tell(bounded, name, hint); err != nil && !ending {
 			r.logger.WarnContext(ctx, "a hint of drift in AWS was not delivered, and is tried again", "cluster", name, "error", err)
 			r.add(ctx, name, hint)
 		}
@@ -126,11 +131,18 @@ func (r *router) deliver(ctx context.Context, name string) {
 	}
 }
 
+// wait is for after the end of route's context.
+func (r *router) wait() {
+	r.matching.Lock()
+	defer r.matching.Unlock()
+	r.delivering.Wait()
+}
+
 func (r *router) take(name string) cluster.Hint {
 	r.telling.Lock()
 	defer r.telling.Unlock()
 	hint := r.pending[name]
-	if r.pending[name] = (cluster.Hint{}); len(hint.Marks) == 0 {
+	if r.pending[name] = nil; len(hint) == 0 {
 		delete(r.pending, name)
 	}
 	return hint

@@ -42,6 +42,9 @@ func New(ctx context.Context, aws *awscloud.Pool, audience Audience, checkInterv
 	}
 }
 
+// Wait returns once the hints in hand have gone out, after the end of the context that [New] was given.
+func (l *Listeners) Wait() { l.router.wait() }
+
 // subscriber is one cluster's watcher.
 type subscriber struct {
 	target  awscloud.Target

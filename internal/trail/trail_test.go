@@ -72,7 +72,7 @@ func TestAnEventReachesTheClustersThatItNames(t *testing.T) {
 			receive(t, newRouter(heard, slog.Default()), row.region, row.service, row.rest)
 			time.Sleep(time.Minute)
 			if row.cluster != "" {
-				want[row.cluster] = []cluster.Hint{{Marks: []cluster.Mark{cluster.Mark(row.mark)}, By: []string{"ana"}}}
+				want[row.cluster] = []cluster.Hint{{{Mark: cluster.Mark(row.mark), By: "ana"}}}
 			}
 			heard.mu.Lock()
 			defer heard.mu.Unlock()
@@ -92,7 +92,6 @@ func TestAStormIsMergedAndANewResourceIsFound(t *testing.T) {
 		assert.Equal(t, 20, heard.listings)
 
 		time.Sleep(time.Hour)
-		receive(t, r, "eu-west-1", "eks", `"requestParameters": {"name": "nobody"}`)
 		receive(t, r, "eu-west-1", "eks", `"requestParameters": {"name": "new"}`)
 		heard.interests["new"] = cluster.Interest{Account: "1", Region: "eu-west-1", Marks: []cluster.Mark{"eks:new"}}
 		time.Sleep(2 * indexLifetime)
@@ -103,4 +102,14 @@ func TestAStormIsMergedAndANewResourceIsFound(t *testing.T) {
 		assert.Len(t, heard.told["ireland"], 14, "of 6,000 events in ten minutes")
 		assert.Len(t, heard.told["new"], 1)
 	})
+}
+
+func TestAWorkerThatStopsSendsWhatItHasGathered(t *testing.T) {
+	heard := newAudience()
+	r := newRouter(heard, slog.Default())
+	ctx, stop := context.WithCancel(t.Context())
+	require.NoError(t, r.route(ctx, []event{{place: place{"1", "eu-west-1"}, marks: []cluster.Mark{"eks:prod"}}}))
+	stop()
+	r.wait()
+	assert.Len(t, heard.told["ireland"], 1)
 }

@@ -29,10 +29,10 @@ func Poll(ctx context.Context, timeout time.Duration, check func() (done bool, e
 }
 
 // pauseAfter weighs lateness against AWS's rate limits. A wait of over half a minute
-// ends at most a thirtieth late, and after the first ten seconds makes at most a call a second.
+// ends at most a sixtieth late, and after the first five seconds makes at most two calls a second.
 func pauseAfter(waited time.Duration) time.Duration {
-	early := min(max(waited/10, 250*time.Millisecond), time.Second)
-	return min(max(early, waited/30), 10*time.Second)
+	early := min(max(waited/10, 250*time.Millisecond), 500*time.Millisecond)
+	return min(max(early, waited/60), 10*time.Second)
 }
 
 // MaxLag bounds the wait for one part of AWS to see what another has done.

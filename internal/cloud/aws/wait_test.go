@@ -26,7 +26,7 @@ func TestLongWaitTakesFewCallsAndEndsWithItsContext(t *testing.T) {
 		calls := 0
 		never := func() (bool, error) { calls++; return false, nil }
 		require.ErrorIs(t, awscloud.Poll(t.Context(), 15*time.Minute, never), awscloud.ErrTimeout)
-		require.Less(t, calls, 180)
+		require.Less(t, calls, 300)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		require.ErrorIs(t, awscloud.Poll(ctx, time.Hour, never), context.DeadlineExceeded)
@@ -38,7 +38,7 @@ func TestWaitEndsSoonAfterWhatItWaitsFor(t *testing.T) {
 		for takes := 30 * time.Second; takes < time.Hour; takes += takes / 7 {
 			start := time.Now()
 			require.NoError(t, awscloud.Poll(t.Context(), time.Hour, func() (bool, error) { return time.Since(start) >= takes, nil }))
-			require.LessOrEqual(t, time.Since(start)-takes, min(takes/30, 10*time.Second), takes)
+			require.LessOrEqual(t, time.Since(start)-takes, min(takes/60, 10*time.Second), takes)
 		}
 	})
 }

@@ -6,6 +6,7 @@ from moto import backends
 from moto.core import responses
 from moto.ec2.responses.launch_templates import LaunchTemplates
 from moto.elbv2 import models as elb
+from moto.events.models import Rule
 from moto.events.utils import EventTemplateParser
 from moto.route53.models import HostedZoneIdentifier
 
@@ -35,3 +36,7 @@ LaunchTemplates._get_int_param = lambda self, name, default=None: whole_number(s
 
 # moto needs an optional library even for a target that has no template. The sandbox serves none that has one.
 EventTemplateParser.parse = staticmethod(lambda input_template, input_paths_map, event: event.copy())
+
+# moto also sends by a rule that is disabled.
+any_rule = Rule.send_to_targets
+Rule.send_to_targets = lambda self, *args, **kwargs: None if self.state == "DISABLED" else any_rule(self, *args, **kwargs)

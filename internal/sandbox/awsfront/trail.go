@@ -68,8 +68,9 @@ func eventOf(c *call, status int) []byte {
 		Identity   map[string]string   `json:"userIdentity"`
 		Agent      string              `json:"userAgent"`
 		Parameters map[string][]string `json:"requestParameters"`
+		Category   string              `json:"eventCategory"`
 		Error      string              `json:"errorCode,omitempty"`
-	}{newID(), time.Now().UTC(), c.service + ".amazonaws.com", c.action, map[string]string{"arn": c.caller.callerARN()}, c.request.UserAgent(), parameters, ""}
+	}{newID(), time.Now().UTC(), c.service + ".amazonaws.com", c.action, map[string]string{"arn": c.caller.callerARN()}, c.request.UserAgent(), parameters, "Management", ""}
 	if status >= http.StatusBadRequest {
 		detail.Error = http.StatusText(status)
 	}
