@@ -111,7 +111,8 @@ func (a *Activities) PrepareRollback(ctx context.Context, raw json.RawMessage) (
 		return Rollback{}, err
 	}
 	result, err := temporalFleet{a}.Rollback(ctx, stored, cmp.Or(asked.To, stored.Desired.Generation-1))
-	if record := stored.Desired.Record; api.TypeOf(err) == api.Unavailable && a.Deployer.Connections.CheckPool(record) != nil {
+	record := stored.Desired.Record
+	if forAPool := a.Deployer.Connections.CheckPool(record) != nil; forAPool && api.TypeOf(err) == api.Unavailable {
 		return Rollback{Pool: record.Spec.WorkerPool}, nil
 	}
 	request := &result.Request

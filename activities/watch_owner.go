@@ -29,12 +29,19 @@ const (
 // standingOf only describes workflows, which Temporal Cloud does not bill.
 func standingOf(ctx context.Context, temporal client.Client) standing {
 	info := activity.GetInfo(ctx)
-	watch, err := temporal.DescribeWorkflowExecution(ctx, info.WorkflowExecution.ID, info.WorkflowExecution.RunID)
+	describe := func(id, runID string) (*workflowservice.DescribeWorkflowExecutionResponse, error) {
+		described, err := temporal.DescribeWorkflow(ctx, id, runID)
+		if err != nil {
+			return nil, err
+		}
+		return described.RawResponse, nil
+	}
+	watch, err := describe(info.WorkflowExecution.ID, info.WorkflowExecution.RunID)
 	if isNotFound(err) {
 		return doubtful
 	}
 	if owner := watch.GetWorkflowExecutionInfo().GetParentExecution(); owner != nil {
-		described, err := temporal.DescribeWorkflowExecution(ctx, owner.GetWorkflowId(), owner.GetRunId())
+		described, err := describe(owner.GetWorkflowId(), owner.GetRunId())
 		if isNotFound(err) || err == nil && !isRunning(described) {
 			return orphaned
 		}

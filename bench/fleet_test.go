@@ -137,6 +137,6 @@ func (f *fleet) measureRest() usage {
 func (f *fleet) watchersHeartbeats() float64 {
 	query := fmt.Sprintf(`WorkflowType = %q AND ExecutionStatus = "Running"`, api.WorkflowWatchCluster)
 	watch := harness.Must(f.Temporal.ListWorkflow(f.Context(), &workflowservice.ListWorkflowExecutionsRequest{Query: query}))(f.T).GetExecutions()[0].GetExecution()
-	pending := harness.Must(f.Temporal.DescribeWorkflowExecution(f.Context(), watch.GetWorkflowId(), ""))(f.T).GetPendingActivities()[0]
+	pending := harness.Must(f.Temporal.DescribeWorkflow(f.Context(), watch.GetWorkflowId(), ""))(f.T).RawResponse.GetPendingActivities()[0]
 	return day.Seconds() / (pending.GetActivityOptions().GetHeartbeatTimeout().AsDuration() * 4 / 5).Seconds()
 }

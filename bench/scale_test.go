@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"flag"
@@ -106,10 +105,13 @@ func (c *crowd) growTo(size int) {
 		if err == nil {
 			err = applied.Get(c.T.Context(), nil)
 		}
+		if err != nil {
+			return err
+		}
 		// Otherwise all would be imported at once, and time out together.
-		return cmp.Or(err, wait.PollUntilContextTimeout(c.T.Context(), 100*time.Millisecond, harness.Patience, true, func(context.Context) (bool, error) {
-			return err != nil || c.watchedSince(time.Time{}) > i-16, nil
-		}))
+		return wait.PollUntilContextTimeout(c.T.Context(), 100*time.Millisecond, harness.Patience, true, func(context.Context) (bool, error) {
+			return c.watchedSince(time.Time{}) > i-16, nil
+		})
 	})
 	c.size = size
 	c.awaitWatched(time.Now())

@@ -114,10 +114,16 @@ func (c *Caller) Run(ctx context.Context) {
 			}
 		})
 	})
+	failing := false
 	c.repeat(ctx, c.Silence/6, func() {
-		if err := c.Call(ctx); err != nil {
-			c.Logger.DebugContext(ctx, "the roll call has failed", "error", err)
-		} else if count, until := c.roll.excess(time.Now()); count > 0 {
+		err := c.Call(ctx)
+		if err != nil && !failing && ctx.Err() == nil {
+			c.Logger.WarnContext(ctx, "the roll call fails; each watcher carries on", "error", err)
+		}
+		if failing = err != nil; failing {
+			return
+		}
+		if count, until := c.roll.excess(time.Now()); count > 0 {
 			c.Logger.InfoContext(ctx, "handing watchers to workers that have fewer", "watchers", count)
 			c.Hosted.shed(count, until)
 		}

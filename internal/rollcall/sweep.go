@@ -57,7 +57,7 @@ type sweep struct {
 }
 
 func (s *sweep) free(ctx context.Context, run *common.WorkflowExecution) error {
-	described, err := s.Temporal.DescribeWorkflowExecution(ctx, run.GetWorkflowId(), run.GetRunId())
+	described, err := s.Temporal.WorkflowService().DescribeWorkflowExecution(ctx, &workflowservice.DescribeWorkflowExecutionRequest{Namespace: s.Namespace, Execution: run})
 	for _, pending := range described.GetPendingActivities() {
 		if pending.GetState() == enums.PENDING_ACTIVITY_STATE_STARTED && s.isLost(pending.GetLastWorkerIdentity(), Attempt{run.GetRunId(), pending.GetAttempt()}) {
 			cause := temporal.NewApplicationErrorWithOptions("its worker does not answer for it", "Handover", temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})

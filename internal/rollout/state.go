@@ -149,7 +149,7 @@ func (s *State) Holds(claim Claim) Hold {
 		hold.Held = true
 	case api.MemberSoaking:
 		waits := slices.ContainsFunc(s.those(api.MemberWaiting), func(member *Member) bool { return strings.HasPrefix(member.Message, waitsForRollout) })
-		hold.Held = !s.Halted && !(waits && claim.Asker < s.Rollout.Name)
+		hold.Held = !s.Halted && (!waits || claim.Asker >= s.Rollout.Name)
 	}
 	return hold
 }

@@ -49,7 +49,7 @@ func finishers() map[string]string {
 		"ModifyVpcAttribute": "turn on enableDns", "AttachInternetGateway": "attach to the VPC", "CreateRoute": "route 0.0.0.0/0",
 		"AssociateRouteTable": "associate its subnets", "AttachRolePolicy": "attach Amazon", "PutRolePolicy": "write its inline policy",
 		"AddRoleToInstanceProfile": "add its role", "PutRetentionPolicy": "keep logs for", "UpdateClusterConfig": "turn on deletion protection",
-		"AssociateAccessPolicy": "grant AmazonEKSClusterAdminPolicy", "PutTargets": "send to the interruption queue",
+		"AssociateAccessPolicy": "grant AmazonEKSClusterAdminPolicy", "PutTargets": "send to its queue",
 		"ModifySubnetAttribute": "give out", "AuthorizeSecurityGroupIngress": "let in HTTPS",
 	}
 }

@@ -191,7 +191,7 @@ func TestWatcherOutlivesARestartOfTemporal(t *testing.T) {
 	owner := w.watched("outage", imported("outage", withMetricsServer))
 
 	server.Stop()
-	w.Eventually("the watcher has missed a heartbeat", func() bool { return strings.Contains(worker.Log(), "the watcher carries on") })
+	w.Eventually("the worker has missed a roll call", func() bool { return strings.Contains(worker.Log(), "each watcher carries on") })
 	heals(owner)
 	healthy, _ := worker.Get("/healthz")
 	ready, _ := worker.Get("/readyz")

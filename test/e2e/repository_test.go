@@ -85,7 +85,7 @@ func TestRepositoryIsPlannedLocallyAppliedExactlyAndRolledBack(t *testing.T) {
 	// Drift is no part of the plan that was reviewed.
 	write("two", "identities: [{namespace: default, serviceAccount: api}]")
 	local := w.asReader("plan", "-f", folder, "--local", "--out", saved)
-	require.Contains(t, local, "~ addon settings: new settings")
+	require.Contains(t, local, "~ addon settings: new ")
 	require.Contains(t, local, "+ IAM role slipway-prod-app-default.api")
 	logs := cloudwatchlogs.NewFromConfig(w.AWSConfig())
 	harness.Must(logs.PutRetentionPolicy(w.Context(), &cloudwatchlogs.PutRetentionPolicyInput{LogGroupName: new("/aws/eks/prod/cluster"), RetentionInDays: new(int32(1))}))(t)

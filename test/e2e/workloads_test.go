@@ -100,7 +100,7 @@ func TestWorkloadControllersOutliveTemporal(t *testing.T) {
 	owner.AwaitWatcher("")
 
 	server.Stop()
-	w.Eventually("the watcher has missed a heartbeat", func() bool { return strings.Contains(worker.Log(), "the watcher carries on") })
+	w.Eventually("the worker has missed a roll call", func() bool { return strings.Contains(worker.Log(), "each watcher carries on") })
 	deployThree(owner)
 	w.replacesAPod(owner)
 }
