@@ -35,7 +35,8 @@ func actionsInSource(t *testing.T) map[string]bool {
 		for _, imported := range imports.FindAllStringSubmatch(source, -1) {
 			name := cmp.Or(strings.TrimSpace(imported[1]), imported[2])
 			for _, input := range regexp.MustCompile(`\b`+name+`\.(\w+)Input\b`).FindAllStringSubmatch(source, -1) {
-				actions[cmp.Or(services[imported[2]], imported[2])+":"+input[1]] = true
+				// SQS judges a batch as its single calls.
+				actions[cmp.Or(services[imported[2]], imported[2])+":"+strings.TrimSuffix(input[1], "Batch")] = true
 			}
 		}
 		return nil
