@@ -14,7 +14,7 @@ import (
 	"github.com/slipway-eks/slipway/test/harness"
 )
 
-var queueCalls = regexp.MustCompile(`(?m)^slipway_aws_calls_total\{operation="(?:ReceiveMessage|DeleteMessageBatch|TagQueue)".*\} (\S+)`)
+var queueCalls = regexp.MustCompile(`(?m)^slipway_aws_calls_total\{operation="(?:ReceiveMessage|DeleteMessageBatch|TagQueue|ListQueueTags)".*\} (\S+)`)
 
 // BenchmarkEvents times the repair of a deleted route, and counts an idle cluster's calls, in a region that needs two queues.
 func BenchmarkEvents(b *testing.B) {
@@ -52,10 +52,11 @@ func BenchmarkEvents(b *testing.B) {
 	}
 	before, passes := own(), worker.Metric("slipway_passes_total")
 	worker.AwaitMetric("slipway_passes_total", passes+round)
-	calls := (own() - before) * checksADay / round
+	// The deep check reads three queues' tags, which were counted with the probes'.
+	calls := (own() - before + 3) * checksADay / round
 	b.Log(callsByOperation(worker))
-	// A probe and the note of its arrival are two writes, two receipts and two deletions.
-	shared := queues * (waitsADay + 6*probesADay)
+	// A probe and the note of its arrival are a look at the tags, two writes, two receipts and two deletions.
+	shared := queues * (waitsADay + 7*probesADay)
 	note(b, "An idle cluster's AWS calls in a day, without the queues'", plain(calls))
 	atMost(b, "With its share of those, among 20 clusters", plain(calls+float64(shared)/20), 1000)
 }

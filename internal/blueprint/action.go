@@ -80,6 +80,7 @@ func (a ActionName) IsReadAt(depth cluster.Depth) bool {
 		string(EnsureLogGroup), string(TidyNetwork), string(RemoveOldNodeGroups), string(RemoveOldEKSAddons), string(WarnOfStacks), string(EnsureEventFeed),
 		string(EnsureKarpenterNodeRole), string(EnsureKarpenterNodeAccess), string(EnsureSpotRole), string(EnsureInterruptionQueue), string(EnsureInterruptionRules),
 		string(EnsureAddonRole), string(EnsurePodIdentity), string(EnsureIdentity), string(RevokeIdentities), string(EnsureAccessRoles), string(EnsureAccessEntries),
+		string(EnsureMappings), string(LeaveAWSAuth), // The watcher keeps aws-auth.
 	}
 	switch {
 	case depth == cluster.DepthAll:
