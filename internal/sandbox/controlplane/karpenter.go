@@ -38,6 +38,8 @@ type reported struct {
 
 type image struct {
 	ID string `json:"id"`
+	// Requirements is empty, but the real CRD refuses an image without it.
+	Requirements []struct{} `json:"requirements"`
 }
 
 // imagesOf takes the text of each of a class's terms for the id of its image.
@@ -45,7 +47,7 @@ func imagesOf(class *unstructured.Unstructured) (images []image) {
 	terms, _, _ := unstructured.NestedSlice(class.Object, "spec", "amiSelectorTerms")
 	for _, term := range terms {
 		fields, _ := term.(map[string]any)
-		images = append(images, image{fmt.Sprint(cmp.Or(fields["id"], fields["alias"], fields["name"]))})
+		images = append(images, image{ID: fmt.Sprint(cmp.Or(fields["id"], fields["alias"], fields["name"])), Requirements: []struct{}{}})
 	}
 	return images
 }
