@@ -34,7 +34,8 @@ type call struct {
 
 var (
 	signingName = regexp.MustCompile(`Credential=(?:[^/]*/){3}([^/]+)`)
-	clientToken = regexp.MustCompile(`ClientToken=[^&]*|"client(Request)?Token":"[^"]*"`)
+	// newEachTime matches a client token, the receipts of a queue's messages, and the time of its probe.
+	newEachTime = regexp.MustCompile(`ClientToken=[^&]*|"client(Request)?Token":"[^"]*"|\[[^\]]*"ReceiptHandle"[^\]]*\]|"\d{4}-\d\d-\d\dT[\d:]+Z"`)
 )
 
 func awsCall(request *http.Request, body []byte) call {
@@ -44,8 +45,8 @@ func awsCall(request *http.Request, body []byte) call {
 	service := signingName.FindStringSubmatch(request.Header.Get("Authorization"))[1]
 	return call{
 		service: service, name: service + " " + action, kind: service + " " + action,
-		content: request.URL.Path + clientToken.ReplaceAllString(string(body), ""),
-		write:   !slices.ContainsFunc([]string{"Describe", "Get", "List", http.MethodGet}, func(read string) bool { return strings.HasPrefix(action, read) }),
+		content: request.URL.Path + newEachTime.ReplaceAllString(string(body), ""),
+		write:   !slices.ContainsFunc([]string{"Describe", "Get", "List", "Receive", http.MethodGet}, func(read string) bool { return strings.HasPrefix(action, read) }),
 	}
 }
 

@@ -60,11 +60,9 @@ func managedStory() story {
 			r.calmly(func() {
 				litter := r.Litterer(clusterName)
 				litter.Everything(r.zone, litter.Group(litter.Owned()))
-				r.owner.Apply("---\n" + harness.BoundVolume("doomed", litter.Volume(litter.Record.Tags()), "Delete") +
-					harness.BoundVolume("retained", litter.Volume(litter.Record.Tags().With(cluster.Tags{"Name": "retained"})), "Retain"))
+				r.owner.BindVolume("doomed", litter.Volume(litter.Record.Tags()), "Delete")
+				r.owner.BindVolume("retained", litter.Volume(litter.Record.Tags().With(cluster.Tags{"Name": "retained"})), "Retain")
 			})
-			r.awaitClaim("doomed", "1Gi")
-			r.awaitClaim("retained", "1Gi")
 			r.owner = nil
 			r.leave(api.ActionDestroy)
 		}},
@@ -76,6 +74,7 @@ func optionsStory() story {
 	const (
 		first = `network: {zones: 2, ipFamily: ipv6, vpcEndpoints: [s3, sts]}
 endpoint: {privateCidrs: [10.8.0.0/16]}
+drift: {events: true}
 nodeGroups: [{name: main, min: 1, policyArns: ["arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess"]}]
 nodePools: [{name: rocket, image: {family: bottlerocket}}]
 fargateProfiles: [{name: jobs, selectors: [{namespace: jobs}]}]
@@ -89,6 +88,7 @@ access:
 		second = `network: {zones: 2, ipFamily: ipv6, vpcEndpoints: [s3]}
 encryption: {kmsKeyArn: %q}
 zonalShift: true
+drift: {events: true}
 nodeGroups: [{name: main, min: 1}]
 nodePools: []
 fargateProfiles: [{name: jobs, selectors: [{namespace: batch}]}]

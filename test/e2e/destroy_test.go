@@ -99,17 +99,17 @@ dns: {zones: [example.com], records: [{name: %s.example.com, type: A, values: [1
 	prod, owner := provision("prod"), w.Owner("prod")
 	prod.Everything(zone, users)
 	doomed, retained, orphan := prod.Volume(prod.Record.Tags()), prod.Volume(prod.Record.Tags()), prod.Volume(prod.Record.Tags())
-	owner.Apply("---\n" + harness.EBSClass("fast", "") + stubborn + harness.BoundVolume("doomed", doomed, "Delete") + harness.BoundVolume("retained", retained, "Retain") +
-		harness.BoundVolume("neighbours", neighbours, "Delete") + harness.BoundVolume("borrowed", borrowed, "Delete"))
+	owner.Apply("---\n" + harness.EBSClass("fast", "") + stubborn)
+	owner.BindVolume("doomed", doomed, "Delete")
+	owner.BindVolume("retained", retained, "Retain")
+	owner.BindVolume("neighbours", neighbours, "Delete")
+	owner.BindVolume("borrowed", borrowed, "Delete")
 	services := w.balancersOf(owner)
 	services.create("web", api.LoadBalancerClass, internalOnly)
 	services.create("guarded", api.LoadBalancerClass, internalOnly, "attributes: deletion_protection.enabled=true")
 	services.await("web", elbtypes.LoadBalancer{})
 	services.await("guarded", elbtypes.LoadBalancer{})
 	_, database := w.bound(owner, "data-db-0")
-	for _, claim := range []string{"doomed", "borrowed"} {
-		w.awaitField(owner, "pvc "+claim, "{.status.phase}", "Bound")
-	}
 	gate := deadWebhook("ingresses")
 	gate.Webhooks[0].Rules[0].Operations = []admissionv1.OperationType{admissionv1.OperationAll}
 	harness.Must(owner.AdmissionregistrationV1().ValidatingWebhookConfigurations().Create(w.Context(), gate, metav1.CreateOptions{}))(t)
@@ -144,7 +144,7 @@ dns: {zones: [example.com], records: [{name: %s.example.com, type: A, values: [1
 	prod, owner = provision("prod"), w.Owner("prod")
 	prod.Everything(zone, users)
 	unread := prod.Volume(prod.Record.Tags())
-	owner.Apply("---\n" + harness.BoundVolume("unread", unread, "Delete"))
+	owner.BindVolume("unread", unread, "Delete")
 	services = w.balancersOf(owner)
 	services.create("web", api.LoadBalancerClass, internalOnly)
 	services.await("web", elbtypes.LoadBalancer{})
@@ -172,7 +172,7 @@ func TestDestroyNamesItsBlockerAndCarriesOn(t *testing.T) {
 	held.Admit(database, group)
 	bastion := held.NetworkInterface("bastion", group, nil)
 	doomed := held.Volume(held.Record.Tags())
-	owner.Apply("---\n" + harness.BoundVolume("doomed", doomed, "Delete"))
+	owner.BindVolume("doomed", doomed, "Delete")
 
 	// A Service was deleted just before, and its load balancer has not let go of its security group.
 	services := w.balancersOf(owner)
@@ -183,9 +183,11 @@ func TestDestroyNamesItsBlockerAndCarriesOn(t *testing.T) {
 	w.awaitFault(lingering)
 
 	attached := w.Inject(awsfront.Fault{Kind: awsfront.Error, Action: "DeleteVolume", Code: "VolumeInUse", Status: 400})
+	alive := w.Inject(awsfront.Fault{Kind: awsfront.HoldBefore, Action: "DeleteNodegroup"})
 	w.startDestroy("held")
 	w.Eventually("the drain has begun", func() bool { return w.get(owner, "pvc doomed", "{.metadata.name}") == "absent" })
 	w.clearFault(lingering)
+	w.clearFault(alive)
 	status := w.AwaitStatus("held", "names the blocker", func(status api.Status) bool {
 		return strings.Contains(readyCondition(status).Message, "the security group "+group+" cannot be deleted yet: it is in use by "+bastion+" (bastion)")
 	})

@@ -3,6 +3,9 @@ package harness
 import (
 	"fmt"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // SomeBalancer is the address of a load balancer that is not Slipway's.
@@ -19,15 +22,21 @@ func Claim(name, class string) string {
 		"spec: {storageClassName: %s, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1500Mi}}}\n---\n", name, class)
 }
 
-// BoundVolume is a PersistentVolume of the EBS CSI driver, with a claim of the same name.
-func BoundVolume(name, id, policy string) string {
-	return fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce],
+// BindVolume makes a PersistentVolume of the EBS CSI driver, and returns once a claim of the same name is bound to it.
+// That takes Kubernetes 15 s if it sees the claim first.
+func (o Owner) BindVolume(name, id string, policy corev1.PersistentVolumeReclaimPolicy) {
+	o.world.T.Helper()
+	o.Apply(fmt.Sprintf(`---
+{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce],
   persistentVolumeReclaimPolicy: %[3]s, csi: {driver: ebs.csi.aws.com, volumeHandle: %[2]s}}}
 ---
 {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: %[1]s},
   spec: {volumeName: %[1]s, storageClassName: "", accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
----
-`, name, id, policy)
+`, name, id, policy))
+	o.world.Eventually("the claim "+name+" is bound", func() bool {
+		claim := Must(o.CoreV1().PersistentVolumeClaims(metav1.NamespaceDefault).Get(o.world.Context(), name, metav1.GetOptions{}))(o.world.T)
+		return claim.Status.Phase == corev1.ClaimBound
+	})
 }
 
 // IngressAt makes an Ingress, and gives it the address that its controller would.
