@@ -126,8 +126,9 @@ func (e Glanced) happen(m *machine) {
 	case looked.Passes != m.Passes || m.Run.Pass != nil || m.Paused || !m.CaughtUp():
 		m.Listening = m.Listening.undo(looked)
 	case len(looked.Hint) == 0:
-		if e.Failure == nil {
-			m.Listening.Sightings = e.Sightings
+		// The earlier ones lack what the pass has made, so without new ones the checks read AWS.
+		if m.Listening.Sightings = e.Sightings; e.Failure != nil {
+			m.Listening.Sightings = nil
 		}
 	case e.Failure != nil || len(m.Drift) > 0:
 		// Only a whole check can say what is wrong, or that it is over.

@@ -102,3 +102,20 @@ func TestAHintDuringAPassIsLookedIntoAndNamesOnlyItsAuthor(t *testing.T) {
 	w.send(Glanced{Changes: []cluster.StepChange{{Step: "routes"}}})
 	require.Equal(t, "ana", w.Drift[0].By)
 }
+
+func TestAFailedSightingLeavesTheChecksToReadAWS(t *testing.T) {
+	w := listening(t)
+	w.send(w.request(wish{Install: "a"}))
+	for w.Run.Glancing == nil {
+		w.finish(0, nil)
+	}
+	w.tasks = slices.DeleteFunc(w.tasks, func(waiting task) bool { _, is := waiting.Effect.(Glance); return is })
+	w.send(Glanced{Failure: api.Errorf(api.NotReady, "the NAT gateway is pending")})
+	w.settle()
+	require.False(t, w.hears(), "the earlier sightings lack what the pass has made")
+
+	w.now = w.timer
+	w.send(TimerFired{At: w.timer})
+	w.settle()
+	require.True(t, w.hears(), "it is tried again after a check")
+}

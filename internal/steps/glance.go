@@ -18,7 +18,7 @@ const mostMarks = 100
 func Sight(ctx context.Context, deployer incluster.Deployer, stored cluster.Stored) (sightings cluster.Sightings, err error) {
 	w := inAWS(deployer, stored)
 	w.sightings = &sightings
-	if _, err := w.throughAll(ctx, stored); err != nil {
+	if err := w.throughSound(ctx, stored); err != nil {
 		return nil, err
 	}
 	records := cluster.Sighting{Step: cluster.StepRecords}
@@ -32,9 +32,7 @@ func Sight(ctx context.Context, deployer incluster.Deployer, stored cluster.Stor
 func Glance(ctx context.Context, deployer incluster.Deployer, stored cluster.Stored, only []cluster.StepName) (changes []cluster.StepChange, err error) {
 	w := inAWS(deployer, stored)
 	w.only = only
-	if _, err = w.throughAll(ctx, stored); err == nil && w.Fault != nil {
-		err = w.Fault
-	}
+	err = w.throughSound(ctx, stored)
 	for i, step := range w.finders {
 		changes = append(changes, cluster.StepChange{Change: w.Changes[i], Step: step})
 	}
@@ -44,6 +42,14 @@ func Glance(ctx context.Context, deployer incluster.Deployer, stored cluster.Sto
 func inAWS(deployer incluster.Deployer, stored cluster.Stored) *walk {
 	deployer.AWSOnly = true
 	return &walk{job: deployer.DryJob(stored.Desired.Record, stored.Infrastructure), awsOnly: true}
+}
+
+// throughSound fails with a fault of the cluster's too, since the steps behind that were not read.
+func (w *walk) throughSound(ctx context.Context, stored cluster.Stored) error {
+	if _, err := w.throughAll(ctx, stored); err != nil || w.Fault == nil {
+		return err
+	}
+	return w.Fault
 }
 
 func nameOf(step blueprint.Step) cluster.StepName {
