@@ -38,9 +38,9 @@ type feed struct {
 	subscribers map[*subscriber]bool
 	verdict     verdict
 
-	// The rest is run's alone. began is when the queue was found.
-	url                   *string
-	began, heard, probeAt time.Time
+	// The rest is run's alone. began is when the queue was found, and failed when the present run of failures began.
+	url                           *string
+	began, heard, probeAt, failed time.Time
 }
 
 func (f *feed) add(who *subscriber) {
@@ -92,7 +92,11 @@ func (f *feed) run(ctx context.Context) {
 		if targets := f.targets(); len(targets) > 0 && !slices.Contains(targets, target) {
 			target = targets[0]
 		}
-		switch err := contain.Call(ctx, func() error { return f.receive(ctx, target) }); {
+		err := contain.Call(ctx, func() error { return f.receive(ctx, target) })
+		if err == nil {
+			f.failed = time.Time{}
+		}
+		switch {
 		case ctx.Err() != nil:
 		case err != nil:
 			f.fail(ctx, err)
@@ -108,7 +112,11 @@ func (f *feed) run(ctx context.Context) {
 // fail takes a failure for silence if it will last, or has lasted.
 func (f *feed) fail(ctx context.Context, err error) {
 	f.logger.WarnContext(ctx, "the queue of AWS's events cannot be read", "account", f.account, "region", f.region, "error", err)
-	if awscloud.IsNotFound(err) || api.TypeOf(awscloud.Classify(err)) == api.AccessDenied || time.Since(f.heard) > f.pace.stale {
+	if f.failed.IsZero() {
+		f.failed = time.Now()
+	}
+	lasted := time.Since(f.failed) > f.pace.first && time.Since(f.heard) > f.pace.stale
+	if lasted || awscloud.IsNotFound(err) || api.TypeOf(awscloud.Classify(err)) == api.AccessDenied {
 		f.conclude(fmt.Sprintf("the queue %s in %s cannot be read: %s", cluster.EventFeedName, f.region, awscloud.Describe(err)))
 	}
 	f.url = nil
