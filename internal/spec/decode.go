@@ -197,7 +197,9 @@ func (d *decoder) decodeMap(path string, n *node, target reflect.Value) {
 	for _, pair := range d.distinct(path, n) {
 		valuePath := child(path, pair.key.text)
 		if pair.value.kind == nullNode {
-			d.reject(valuePath, pair.key, `has no value; write "" for an empty one`)
+			if !pair.value.spent {
+				d.reject(valuePath, pair.key, `has no value; write "" for an empty one`)
+			}
 			continue
 		}
 		value := reflect.New(target.Type().Elem()).Elem()

@@ -41,13 +41,16 @@ func (m *merger) mergeMaps(base, over *node, values bool) *node {
 			under = merged.entries[at].value
 		}
 		switch value := pair.value; {
-		case value.bare && !values:
-			m.bare = append(m.bare, pair.key)
-			continue
+		case value.kind == nullNode && !values:
+			if value.bare {
+				m.bare = append(m.bare, pair.key)
+			}
+			if value.bare && at >= 0 {
+				continue
+			}
+			pair.value = &node{kind: nullNode, line: value.line, spent: true}
 		case value.kind == nullNode && at >= 0:
 			merged.entries = slices.Delete(merged.entries, at, at+1)
-			continue
-		case value.kind == nullNode && !values:
 			continue
 		case value.kind == mapNode && (values || key == "values"):
 			pair.value = m.mergeMaps(under, value, true)

@@ -28,7 +28,9 @@ type node struct {
 	// quoted marks a scalar that is a string whatever it looks like.
 	quoted bool
 	// bare marks a null that is not written, as is left when all under a key is commented out.
-	bare    bool
+	bare bool
+	// spent marks a null that a merge has carried out. It stays so that its key is checked.
+	spent   bool
 	items   []*node
 	entries []entry
 }

@@ -67,6 +67,7 @@ func TestRolloutsAreReadStrictly(t *testing.T) {
 		"change: {addons: true}\nwaves: [{aprove: true}]":          `did you mean "approve"`,
 		"change: {addons: true}\nwaves: [{parallel: 0}]":           "must not be 0",
 		"change: {patch: {adons: []}}\nwaves: [{}]":                `r.yaml:3: change.patch.adons: unknown field`,
+		"change: {patch: {slep: null}}\nwaves: [{}]":               `r.yaml:3: change.patch.slep: unknown field`,
 		"change: {patch: {name: b}}\nwaves: [{}]":                  "cannot be patched",
 		"change: {version: 1.3}\nwaves: [{}]":                      "change.version",
 		"change: {addons: true}\nwaves: [{}]\nonFailure: rollback": "onFailure",
