@@ -48,6 +48,13 @@ The addons get the charts that they had. The Kubernetes version stays: "slipway 
 	flags.BoolVar(&request.AllowDelete, "allow-delete", false, "permit a change that deletes or replaces something")
 	addIgnoreFindings(cmd, &request.IgnoreFindings)
 	dryRun, apply := flags.Bool("dry-run", false, "only show the plan"), addApplier(cmd)
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		// In a request, 0 stands for the default. A script's miscount must not.
+		if flags.Changed("to") && request.To < 1 {
+			return usagef(`--to must be 1 or more; "slipway history" lists the generations`)
+		}
+		return nil
+	}
 	cmd.RunE = onCluster(func(ctx context.Context, client *starter.Client, name string) error {
 		request.Name = name
 		earlier, err := client.Rollback(ctx, request)
