@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/slipway-eks/slipway/activities"
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/devserver"
 	"github.com/slipway-eks/slipway/internal/sandbox/sandboxtest"
@@ -45,11 +46,11 @@ func TestConfig(t *testing.T) {
 	}
 }
 
-func TestWorkerThatMayNotAddSearchAttributesSaysWhatToDo(t *testing.T) {
+func startTemporal(t *testing.T) (dial func(...grpc.UnaryClientInterceptor) client.Client) {
 	server, err := devserver.Start(t.Context(), devserver.Options{DBFile: filepath.Join(t.TempDir(), "temporal.db")})
 	sandboxtest.RequireStarted(t, err)
-	defer server.Stop()
-	dial := func(interceptors ...grpc.UnaryClientInterceptor) client.Client {
+	t.Cleanup(server.Stop)
+	return func(interceptors ...grpc.UnaryClientInterceptor) client.Client {
 		temporal, err := client.Dial(client.Options{
 			HostPort: server.Address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler)),
 			ConnectionOptions: client.ConnectionOptions{DialOptions: []grpc.DialOption{grpc.WithChainUnaryInterceptor(interceptors...)}},
@@ -58,18 +59,46 @@ func TestWorkerThatMayNotAddSearchAttributesSaysWhatToDo(t *testing.T) {
 		t.Cleanup(temporal.Close)
 		return temporal
 	}
-	limited := dial(func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-		if strings.Contains(method, "OperatorService") {
-			return status.Error(codes.PermissionDenied, "not an operator")
+}
+
+// refusing answers the methods that have a text in their name. With the code OK, the reply is empty.
+func refusing(methods string, code codes.Code) grpc.UnaryClientInterceptor {
+	return func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+		if strings.Contains(method, methods) {
+			return status.Error(code, "not for this caller")
 		}
 		return invoke(ctx, method, request, reply, conn, options...)
-	})
+	}
+}
+
+func TestWatchersSaveTheirHeartbeatsOnlyIfTheRollCallWorks(t *testing.T) {
+	dial := startTemporal(t)
+	for name, row := range map[string]struct {
+		temporal client.Client
+		timeout  time.Duration
+	}{
+		"it works":            {dial(), 30 * time.Minute},
+		"an old server":       {dial(refusing("RecordWorkerHeartbeat", codes.Unimplemented)), 30 * time.Second},
+		"answers are dropped": {dial(refusing("RecordWorkerHeartbeat", codes.OK)), 30 * time.Second},
+		"no right to list":    {dial(refusing("ListWorkers", codes.PermissionDenied)), 30 * time.Second},
+	} {
+		var logged strings.Builder
+		watchers := &activities.Watchers{Temporal: row.temporal, LeaseDuration: time.Minute, Logger: slog.New(slog.NewTextHandler(&logged, nil))}
+		_, timeout := joinRollCall(t.Context(), watchers, devserver.Namespace, DefaultConfig())
+		require.Equal(t, row.timeout, timeout, name)
+		require.Equal(t, timeout < time.Minute, strings.Contains(logged.String(), "each watcher sends its own heartbeats"), name)
+	}
+}
+
+func TestWorkerThatMayNotAddSearchAttributesSaysWhatToDo(t *testing.T) {
+	dial := startTemporal(t)
+	limited := dial(refusing("OperatorService", codes.PermissionDenied))
 
 	var logged strings.Builder
 	ensure := func(temporal client.Client) ([]string, error) {
 		return ensureSearchAttributes(t.Context(), temporal, devserver.Namespace, slog.New(slog.NewTextHandler(&logged, nil)))
 	}
-	_, err = ensure(limited)
+	_, err := ensure(limited)
 	require.Equal(t, api.AccessDenied, api.TypeOf(err))
 	require.ErrorContains(t, err, `temporal operator search-attribute create --namespace "default" --name SlipwayPhase --type Keyword`)
 
