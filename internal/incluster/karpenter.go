@@ -1,7 +1,6 @@
 package incluster
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -45,22 +44,26 @@ func (j *work) awaitNodeProviders(ctx context.Context, instance cluster.Addon) e
 	return client.WaitReady(ctx, providers, j.deployer.ReadyTimeout)
 }
 
-// karpenterResource takes a plural, such as nodepools.
-func karpenterResource(plural string) schema.GroupVersionResource {
-	if plural == "ec2nodeclasses" {
-		return schema.GroupVersionResource{Group: "karpenter.k8s.aws", Version: "v1", Resource: plural}
-	}
-	return schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: plural}
+func nodePools() schema.GroupVersionResource {
+	return schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodepools"}
+}
+
+func nodeClaims() schema.GroupVersionResource {
+	return schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodeclaims"}
+}
+
+func nodeClasses() schema.GroupVersionResource {
+	return schema.GroupVersionResource{Group: "karpenter.k8s.aws", Version: "v1", Resource: "ec2nodeclasses"}
 }
 
 // listKarpenters reads each object of a resource into the fields that T has. A cluster without Karpenter has none.
-func listKarpenters[T any](ctx context.Context, client *kube.Client, plural string) ([]T, error) {
-	list, err := client.Dynamic.Resource(karpenterResource(plural)).List(ctx, metav1.ListOptions{})
+func listKarpenters[T any](ctx context.Context, client *kube.Client, resource schema.GroupVersionResource) ([]T, error) {
+	list, err := client.Dynamic.Resource(resource).List(ctx, metav1.ListOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
 	if err != nil {
-		return nil, fmt.Errorf("listing the %s: %w", plural, err)
+		return nil, fmt.Errorf("listing the %s: %w", resource.Resource, err)
 	}
 	items := make([]T, len(list.Items))
 	for i, item := range list.Items {
@@ -100,8 +103,11 @@ func (j HealthGate) nodesOnOtherImages(ctx context.Context) (names []string, err
 	if err != nil {
 		return nil, err
 	}
-	classes, classesErr := listKarpenters[nodeClass](ctx, client, "ec2nodeclasses")
-	claims, claimsErr := listKarpenters[nodeClaim](ctx, client, "nodeclaims")
+	classes, err := listKarpenters[nodeClass](ctx, client, nodeClasses())
+	if err != nil {
+		return nil, err
+	}
+	claims, err := listKarpenters[nodeClaim](ctx, client, nodeClaims())
 	chosen := map[string][]string{}
 	for _, class := range classes {
 		if ready := meta.FindStatusCondition(class.Status.Conditions, "Ready"); ready != nil && ready.ObservedGeneration == class.Generation {
@@ -115,5 +121,5 @@ func (j HealthGate) nodesOnOtherImages(ctx context.Context) (names []string, err
 			names = append(names, claim.Status.NodeName)
 		}
 	}
-	return names, cmp.Or(classesErr, claimsErr)
+	return names, err
 }

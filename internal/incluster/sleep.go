@@ -56,7 +56,7 @@ func (j Sleep) resize(ctx context.Context, client *kube.Client, pool nodePool, s
 		"metadata": map[string]any{"resourceVersion": pool.ResourceVersion, "annotations": map[string]*string{api.KeyAwake: saved}}, "spec": spec,
 	})
 	if err == nil {
-		_, err = client.Dynamic.Resource(karpenterResource("nodepools")).Patch(ctx, pool.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager})
+		_, err = client.Dynamic.Resource(nodePools()).Patch(ctx, pool.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.FieldManager})
 	}
 	return kube.IgnoreNotFound(err)
 }
@@ -68,7 +68,7 @@ func (j Sleep) eachPool(ctx context.Context, change func(*kube.Client, nodePool)
 		return err
 	}
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		pools, err := listKarpenters[nodePool](ctx, client, "nodepools")
+		pools, err := listKarpenters[nodePool](ctx, client, nodePools())
 		for _, pool := range pools {
 			if err := change(client, pool); err != nil {
 				return fmt.Errorf("the node pool %s: %w", pool.Name, err)
@@ -148,12 +148,12 @@ func (j Sleep) EmptyPools(ctx context.Context) error {
 
 // deleteClaims names those that are still there. The deadline counts from each one's deletion, so a new attempt does not extend it.
 func (j Sleep) deleteClaims(ctx context.Context, client *kube.Client, deadline time.Duration) (left []string, err error) {
-	claims, err := listKarpenters[nodeClaim](ctx, client, "nodeclaims")
+	claims, err := listKarpenters[nodeClaim](ctx, client, nodeClaims())
 	for _, claim := range claims {
 		switch left = append(left, claim.Name); {
 		case err != nil:
 		case claim.DeletionTimestamp == nil:
-			err = kube.IgnoreNotFound(client.Dynamic.Resource(karpenterResource("nodeclaims")).Delete(ctx, claim.Name, metav1.DeleteOptions{}))
+			err = kube.IgnoreNotFound(client.Dynamic.Resource(nodeClaims()).Delete(ctx, claim.Name, metav1.DeleteOptions{}))
 			j.Done = append(j.Done, "deleted the NodeClaim "+claim.Name)
 		case claim.Status.NodeName != "" && time.Since(claim.DeletionTimestamp.Time) >= deadline:
 			err = j.deletePods(ctx, client, claim.Status.NodeName, deadline)

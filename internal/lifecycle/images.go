@@ -12,8 +12,8 @@ import (
 func (m *machine) noteImages(seen []api.ImageStatus) {
 	record := m.Desired.Record
 	var images []api.ImageStatus
+	known := slices.Concat(seen, m.Images)
 	for _, group := range record.Spec.NodeGroups {
-		known := slices.Concat(seen, m.Images)
 		if at := slices.IndexFunc(known, func(image api.ImageStatus) bool { return image.Nodes == api.NodesOfGroup(group.Name) }); at >= 0 && known[at].Release != "" {
 			images = append(images, known[at])
 		}
