@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/slipway-eks/slipway/internal/cluster"
 	"github.com/slipway-eks/slipway/internal/lifecycle"
 	"github.com/slipway-eks/slipway/internal/steps"
+	"github.com/slipway-eks/slipway/internal/visibility"
 )
 
 // The signals of ReconcileCluster that come of AWS's events. They are Slipway's own.
@@ -44,20 +44,15 @@ type Audience struct{ Temporal client.Client }
 // Interests lists them by the cluster's name.
 func (a Audience) Interests(ctx context.Context) (map[string]cluster.Interest, error) {
 	interests := map[string]cluster.Interest{}
-	request := &workflowservice.ListWorkflowExecutionsRequest{Query: fmt.Sprintf(`WorkflowType = %q AND ExecutionStatus = "Running"`, api.WorkflowReconcileCluster)}
-	for more := true; more; more = len(request.NextPageToken) > 0 {
-		page, err := a.Temporal.ListWorkflow(ctx, request)
+	for run, err := range visibility.Runs(ctx, a.Temporal, fmt.Sprintf(`WorkflowType = %q AND ExecutionStatus = "Running"`, api.WorkflowReconcileCluster)) {
 		if err != nil {
 			return nil, fmt.Errorf("listing the clusters: %w", err)
 		}
-		for _, run := range page.GetExecutions() {
-			var interest cluster.Interest
-			name, _ := api.ClusterName(run.GetExecution().GetWorkflowId())
-			if memo := run.GetMemo().GetFields()[cluster.MemoInterest]; memo != nil && converter.GetDefaultDataConverter().FromPayload(memo, &interest) == nil {
-				interests[name] = interest
-			}
+		var interest cluster.Interest
+		name, _ := api.ClusterName(run.GetExecution().GetWorkflowId())
+		if memo := run.GetMemo().GetFields()[cluster.MemoInterest]; memo != nil && converter.GetDefaultDataConverter().FromPayload(memo, &interest) == nil {
+			interests[name] = interest
 		}
-		request.NextPageToken = page.GetNextPageToken()
 	}
 	return interests, nil
 }

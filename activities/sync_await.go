@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/slipway-eks/slipway/api"
 	"github.com/slipway-eks/slipway/internal/fence"
 	"github.com/slipway-eks/slipway/internal/kube"
+	"github.com/slipway-eks/slipway/internal/visibility"
 )
 
 // Temporal lists a workflow a moment after it has started.
@@ -55,27 +55,21 @@ func (a *Activities) stopWaitingFor(ctx context.Context, running []string, termi
 func (a *Activities) runningSyncs(ctx context.Context, name string) (ids []string, err error) {
 	prefix := api.SyncWorkflowPrefix(name)
 	// Someone's request may have such an id too.
-	request := &workflowservice.ListWorkflowExecutionsRequest{Query: fmt.Sprintf(
-		`WorkflowId STARTS_WITH %q AND ExecutionStatus = "Running" AND WorkflowType IN (%q, %q, %q)`,
-		prefix, api.WorkflowSyncLoadBalancer, api.WorkflowSyncDNS, api.WorkflowSyncVolume)}
-	for {
-		page, err := a.Temporal.ListWorkflow(ctx, request)
+	query := fmt.Sprintf(`WorkflowId STARTS_WITH %q AND ExecutionStatus = "Running" AND WorkflowType IN (%q, %q, %q)`,
+		prefix, api.WorkflowSyncLoadBalancer, api.WorkflowSyncDNS, api.WorkflowSyncVolume)
+	for listed, err := range visibility.Runs(ctx, a.Temporal, query) {
 		if err != nil {
 			return nil, fmt.Errorf("listing the workflows %s*: %w", prefix, err)
 		}
-		for _, listed := range page.GetExecutions() {
-			// The listing also lags behind their ends.
-			execution := listed.GetExecution()
-			described, err := a.Temporal.DescribeWorkflow(ctx, execution.GetWorkflowId(), execution.GetRunId())
-			if err != nil && !isNotFound(err) {
-				return nil, fmt.Errorf("looking at %s: %w", execution.GetWorkflowId(), err)
-			}
-			if err == nil && described.Status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
-				ids = append(ids, execution.GetWorkflowId())
-			}
+		// The listing also lags behind their ends.
+		execution := listed.GetExecution()
+		described, err := a.Temporal.DescribeWorkflow(ctx, execution.GetWorkflowId(), execution.GetRunId())
+		if err != nil && !isNotFound(err) {
+			return nil, fmt.Errorf("looking at %s: %w", execution.GetWorkflowId(), err)
 		}
-		if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 {
-			return ids, nil
+		if err == nil && described.Status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
+			ids = append(ids, execution.GetWorkflowId())
 		}
 	}
+	return ids, nil
 }

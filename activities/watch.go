@@ -65,7 +65,7 @@ func (w *Watchers) Watch(parent context.Context, in Input[Watched]) error {
 	info := activity.GetInfo(ctx)
 	hosted := rollcall.Attempt{RunID: info.WorkflowExecution.RunID, Number: info.Attempt}
 	if err := w.Hosted.Add(hosted, stop); err != nil {
-		return handover(err)
+		return rollcall.Handover(err)
 	}
 	defer w.Hosted.Remove(hosted)
 	if w.Hosted.Len() == w.Limit {
@@ -85,7 +85,7 @@ func (w *Watchers) Watch(parent context.Context, in Input[Watched]) error {
 	case temporal.IsCanceledError(cause):
 		return cause
 	case cause != nil:
-		return handover(cause)
+		return rollcall.Handover(cause)
 	case errors.Is(err, watcher.ErrUnreachable):
 		// The cluster's workflow says so, backs off, and starts another watcher when it is back.
 		return Failure(api.Errorf(api.Unavailable, "%v", err))
@@ -132,11 +132,6 @@ func (w *Watchers) watch(ctx context.Context, stop context.CancelCauseFunc, in I
 		return tell(ctx, SignalControllers, Roster{ClusterID: in.Cluster.ID, Epoch: in.Params.Epoch, Controllers: statuses})
 	}
 	return keeper.Run(ctx)
-}
-
-// handover has Temporal offer the watcher again.
-func handover(cause error) error {
-	return temporal.NewApplicationErrorWithOptions(cause.Error(), "Handover", temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
 }
 
 // follow stops the watcher once it is no longer wanted. It returns after the first look, so that an orphan takes no Lease.

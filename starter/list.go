@@ -11,13 +11,11 @@ import (
 	"go.temporal.io/api/common/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflow/v1"
-	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/converter"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/visibility"
 )
-
-const pageSize = 500
 
 // keyword is the shape of every value that a cluster's search attributes hold.
 var keyword = regexp.MustCompile(`^[-.\w]+$`)
@@ -80,11 +78,7 @@ func (c *Client) Listings(ctx context.Context, filter Filter) ([]api.Listing, er
 }
 
 func (c *Client) eachRun(ctx context.Context, query string, visit func(*workflow.WorkflowExecutionInfo)) error {
-	request := &workflowservice.ListWorkflowExecutionsRequest{Query: query, PageSize: pageSize}
-	for {
-		bounded, cancel := context.WithTimeout(ctx, 2*serverTimeout)
-		page, err := c.temporal.ListWorkflow(bounded, request)
-		cancel()
+	for run, err := range visibility.Runs(ctx, c.temporal, query) {
 		// The first worker registers the attributes. Until then there can be no cluster.
 		if is[*serviceerror.InvalidArgument](err) && strings.Contains(err.Error(), "not a valid search attribute") {
 			return nil
@@ -92,13 +86,9 @@ func (c *Client) eachRun(ctx context.Context, query string, visit func(*workflow
 		if err != nil {
 			return serverFailure(ctx, err)
 		}
-		for _, execution := range page.GetExecutions() {
-			visit(execution)
-		}
-		if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 {
-			return nil
-		}
+		visit(run)
 	}
+	return nil
 }
 
 // summarise reports false for a workflow that has not accepted a spec, and so has no phase, or whose cluster is deleted.

@@ -16,7 +16,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/slipway-eks/slipway/api"
+	"github.com/slipway-eks/slipway/internal/visibility"
 )
+
+// Handover is the failure that has Temporal offer a watcher again.
+func Handover(cause error) error {
+	return temporal.NewApplicationErrorWithOptions(cause.Error(), "Handover", temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
+}
 
 // sweep fails the attempts that no worker is running, and Temporal then offers those watchers again.
 func (c *Caller) sweep(ctx context.Context) {
@@ -27,15 +33,11 @@ func (c *Caller) sweep(ctx context.Context) {
 	c.unhosted = map[Attempt]bool{}
 	var looking errgroup.Group
 	looking.SetLimit(atOnce)
-	request := &workflowservice.ListWorkflowExecutionsRequest{Query: fmt.Sprintf(`WorkflowType = %q AND ExecutionStatus = "Running"`, api.WorkflowWatchCluster)}
 	var err error
-	for more := true; more; more = len(request.NextPageToken) > 0 {
-		var page *workflowservice.ListWorkflowExecutionsResponse
-		page, err = c.Temporal.ListWorkflow(bounded, request)
-		for _, run := range page.GetExecutions() {
+	for run, failure := range visibility.Runs(bounded, c.Temporal, fmt.Sprintf(`WorkflowType = %q AND ExecutionStatus = "Running"`, api.WorkflowWatchCluster)) {
+		if err = failure; err == nil {
 			looking.Go(func() error { return s.free(bounded, run.GetExecution()) })
 		}
-		request.NextPageToken = page.GetNextPageToken()
 	}
 	if err = errors.Join(err, looking.Wait()); err != nil && ctx.Err() == nil {
 		c.Logger.WarnContext(ctx, "looking for the watchers of dead workers has failed, and is tried again", "error", err)
@@ -60,7 +62,7 @@ func (s *sweep) free(ctx context.Context, run *common.WorkflowExecution) error {
 	described, err := s.Temporal.WorkflowService().DescribeWorkflowExecution(ctx, &workflowservice.DescribeWorkflowExecutionRequest{Namespace: s.Namespace, Execution: run})
 	for _, pending := range described.GetPendingActivities() {
 		if pending.GetState() == enums.PENDING_ACTIVITY_STATE_STARTED && s.isLost(pending.GetLastWorkerIdentity(), Attempt{run.GetRunId(), pending.GetAttempt()}) {
-			cause := temporal.NewApplicationErrorWithOptions("its worker does not answer for it", "Handover", temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign})
+			cause := Handover(errors.New("its worker does not answer for it"))
 			err = s.Temporal.CompleteActivityByID(ctx, s.Namespace, run.GetWorkflowId(), run.GetRunId(), pending.GetActivityId(), nil, cause)
 		}
 	}

@@ -21,7 +21,7 @@ func layers() [][]string {
 		{"internal/watcher", "internal/rollcall", "internal/trail", "internal/controller"}, {"internal/connect", "internal/resource"}, {"internal/drain", "internal/sweep"},
 		{"internal/addon", "internal/access", "internal/dns", "internal/upgrade", "internal/takeover"},
 		{"internal/cloud", "internal/helm", "internal/drift", "internal/kube", "internal/devserver", "internal/programs"},
-		{"starter"}, {"internal/convert"}, {"internal/blueprint"}, {"internal/spec", "internal/cluster", "internal/iampolicy", "internal/userdata", "internal/fence", "internal/contain", "internal/schedule", "internal/layout", "internal/notify"}, {"api", "deploy"},
+		{"starter"}, {"internal/visibility"}, {"internal/convert"}, {"internal/blueprint"}, {"internal/spec", "internal/cluster", "internal/iampolicy", "internal/userdata", "internal/fence", "internal/contain", "internal/schedule", "internal/layout", "internal/notify"}, {"api", "deploy"},
 	}
 }
 
@@ -45,7 +45,7 @@ func TestMainPathImportsPointDown(t *testing.T) {
 				assert.LessOrEqual(t, layerOf(path), layerOf(own), "%s imports %s", path, own)
 			}
 			assert.False(t, under(imported, "helm.sh") && !under(path, "internal/helm", "internal/sandbox"), "%s imports Helm", path)
-			assert.False(t, under(imported, "go.temporal.io") && under(path, "internal") && !under(path, "internal/cli", "internal/devserver", "internal/rollcall", "internal/sandbox"), "%s imports Temporal", path)
+			assert.False(t, under(imported, "go.temporal.io") && under(path, "internal") && !under(path, "internal/cli", "internal/devserver", "internal/rollcall", "internal/sandbox", "internal/visibility"), "%s imports Temporal", path)
 		}
 		for dependency := range strings.FieldsSeq(fields[2]) {
 			host, _, _ := strings.Cut(dependency, "/")
