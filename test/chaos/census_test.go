@@ -7,7 +7,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"testing"
 
+	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/slipway-eks/slipway/api"
@@ -134,8 +136,8 @@ var random = regexp.MustCompile(strings.Join([]string{
 	`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`, // UUIDs
 	`\b2400:[0-9a-f:]+`,                         // IPv6 ranges
 	`\b[A-Z0-9]{12,}\b`,                         // ids of zones and issuers, which may start as a hash does
+	`\bc[a-z2-7]{10}\b`,                         // the cluster's id, which may too
 	`[0-9a-f]{8,}`,                              // ids, hashes and accounts
-	`\bc[a-z2-7]{10}\b`,                         // the cluster's id
 	`k8s-[a-z2-7]{10}\b`,                        // the litter's names
 	`\bng-[0-9a-f]{8}-[0-9a-f]{6}\b`,            // the hash of a group that was taken over, which covers its template's id
 	`127\.0\.0\.1:\d+`,
@@ -143,3 +145,7 @@ var random = regexp.MustCompile(strings.Join([]string{
 }, "|"))
 
 func mask(text string) string { return random.ReplaceAllString(text, "*") }
+
+func TestAnIDThatStartsAsAHashDoesIsMaskedWhole(t *testing.T) {
+	require.Equal(t, "role-* zone/*", mask("role-cabcdef23mf zone/01234567ABCXYZ"))
+}
