@@ -156,6 +156,10 @@ func (r *run) signalUntil(signal string, phase api.Phase) {
 		asking.Do(func() { _ = r.Temporal.SignalWorkflow(r.t.Context(), clusterWorkflow, "", signal, nil) })
 		status, err := r.Slipway.Status(r.t.Context(), clusterName)
 		progressing, _ := status.Condition(api.ConditionProgressing)
+		// A wake ends with a check, which starts over after each call that fails. Asking cuts its doubling pause short.
+		if progressing.Reason == api.ReasonWaiting {
+			_ = r.Temporal.SignalWorkflow(r.t.Context(), clusterWorkflow, "", api.SignalReconcile, nil)
+		}
 		return err == nil && status.Phase == phase && progressing.Status == api.ConditionFalse
 	})
 }
