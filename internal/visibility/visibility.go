@@ -13,8 +13,8 @@ import (
 
 const (
 	pageSize = 500
-	// The SDK gives a call half of the time that is left.
-	pageTimeout = 2 * 5 * time.Second
+	// pageTimeout bounds each call, so that a long list is not cut short.
+	pageTimeout = 10 * time.Second
 )
 
 // Runs yields each run that a query matches. An error is the last that it yields.
